@@ -1,0 +1,30 @@
+"""Find who is on screen in a film or a series, and learn their names from the dialogue."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from facemil.errors import FacemilError as FacemilError
+    from facemil.tracks import Tracks as Tracks
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that importing the package costs nothing.
+_HOMES = {
+    "FacemilError": "errors",
+    "Tracks": "tracks",
+}
+_MODULES = ("errors", "kernels", "metrics")
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"facemil.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"facemil.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'facemil' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *_MODULES]

@@ -1,0 +1,1 @@
+"""Who is there: tracks grouped into people."""

@@ -1,0 +1,1 @@
+"""Detectors, descriptors and their model files."""

@@ -1,0 +1,1 @@
+"""What people are called: speaking cues, bags and namers."""

@@ -1,0 +1,181 @@
+"""Face tracks as column arrays: what a video is reduced to, and all that the later stages see."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from facemil.errors import InputError
+from facemil.ragged import checked_offsets, offsets_of, ranges
+
+TRACK_COLUMNS = ("episode", "shot", "start", "end", "score", "clothing")
+ROW_COLUMNS = {"offsets": ("features", "quality"), "face_offsets": ("times", "boxes", "lips")}
+
+
+@dataclass(frozen=True)
+class Space:
+    """What a descriptor's vectors mean. Tracks from different spaces cannot be compared.
+
+    `threshold` is the cosine distance at which two faces are as likely one person as two. With None,
+    it is estimated from the tracks alone.
+    """
+
+    name: str = "custom"
+    threshold: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tracks:
+    """One face followed through part of a shot, n times. Times are seconds; boxes are display pixels."""
+
+    episodes: tuple[str, ...]
+    space: Space
+    episode: NDArray  # (n,) int32, an index into `episodes`
+    shot: NDArray  # (n,) int32, from 0 in each episode; -1 if unknown
+    start: NDArray  # (n,) float64
+    end: NDArray  # (n,) float64, exclusive
+    score: NDArray  # (n,) float32, the detector's belief that this is a face, 0 to 1
+    clothing: NDArray  # (n, bins) float32, a unit vector, or zeros where no body is in view
+
+    offsets: NDArray  # (n + 1,) int64, each track's described faces: one or more
+    features: NDArray  # (described, dim) float32
+    quality: NDArray  # (described,) float32, 0 to 1: low for small, blurred or turned faces
+
+    face_offsets: NDArray  # (n + 1,) int64, each track's positions in time order: possibly none
+    times: NDArray  # (faces,) float64
+    boxes: NDArray  # (faces, 4) float32: x, y, width, height
+    lips: NDArray  # (faces,) float32, mouth motion since the previous position; NaN if not measured
+
+    def __post_init__(self) -> None:
+        for offsets, columns in ROW_COLUMNS.items():
+            for column in columns:
+                rows = len(getattr(self, column))
+                checked_offsets(getattr(self, offsets), rows, offsets, least=int(offsets == "offsets"))
+        for column in TRACK_COLUMNS:
+            if len(getattr(self, column)) != len(self):
+                given = len(getattr(self, column))
+                raise InputError(f"{column} has {given} values, but offsets describe {len(self)} tracks")
+        if len(self.face_offsets) != len(self.offsets):
+            raise InputError(f"face_offsets must have {len(self.offsets)} values, as offsets has")
+        if self.features.ndim != 2 or self.boxes.shape[1:] != (4,) or self.clothing.ndim != 2:
+            raise InputError("features and clothing must be 2-D, and boxes must have four columns")
+        if self.start.ndim != 1 or self.end.ndim != 1 or (self.end < self.start).any():
+            raise InputError("start and end must be one time for each track, with no end before its start")
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __repr__(self) -> str:
+        return f"<Tracks: {len(self)} in {len(self.episodes)} episodes, described by {self.space.name}>"
+
+    @property
+    def seconds(self) -> NDArray:
+        return self.end - self.start
+
+    @classmethod
+    def from_arrays(
+        cls,
+        features: ArrayLike,
+        offsets: ArrayLike,
+        *,
+        start: ArrayLike,
+        end: ArrayLike,
+        episode: ArrayLike | None = None,
+        space: Space | None = None,
+        **columns: ArrayLike,
+    ) -> "Tracks":
+        """Tracks from your own embeddings: track i has features[offsets[i]:offsets[i + 1]].
+
+        `episode` is one label for each track, or one for all. Any other column may be given by name.
+        """
+        features = np.asarray(features, np.float32)
+        if features.ndim != 2:
+            raise InputError(f"features must have shape (faces, dimensions), not {features.shape}")
+        offsets = checked_offsets(offsets, len(features))
+        count, faces = len(offsets) - 1, np.size(columns.get("times", ()))
+        arrays: dict[str, Any] = {
+            "start": np.array(start, np.float64, ndmin=1),
+            "end": np.array(end, np.float64, ndmin=1),
+            "shot": np.full(count, -1, np.int32),
+            "score": np.ones(count, np.float32),
+            "clothing": np.zeros((count, 0), np.float32),
+            "features": features,
+            "quality": np.ones(len(features), np.float32),
+            "face_offsets": np.zeros(count + 1, np.int64),
+            "times": np.zeros(0),
+            "boxes": np.zeros((faces, 4), np.float32),
+            "lips": np.full(faces, np.nan, np.float32),
+        }
+        for name, values in columns.items():
+            if name not in arrays:
+                raise InputError(f"Tracks has no column {name!r}; it has {', '.join(arrays)}")
+            arrays[name] = np.asarray(values, arrays[name].dtype)
+        for name, values in arrays.items():
+            if name != "lips" and not np.isfinite(values).all():
+                raise InputError(f"{name} holds NaN or infinity")
+        labels = np.asarray("episode" if episode is None else episode)
+        if labels.ndim:
+            labels, index = np.unique(labels, return_inverse=True)
+        else:
+            labels, index = labels[None], np.zeros(count, np.int32)
+        episodes = tuple(map(str, labels))
+        return cls(episodes, space or Space(), index.astype(np.int32), offsets=offsets, **arrays)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Tracks"]) -> "Tracks":
+        """The parts' tracks in order. Episodes with the same id are one episode."""
+        if not parts:
+            raise InputError("parts is empty: give at least one Tracks")
+        if len(spaces := {(part.space.name, part.features.shape[1]) for part in parts}) > 1:
+            raise InputError(f"tracks from different descriptors cannot be mixed: {sorted(spaces)}")
+        episodes = tuple(dict.fromkeys(name for part in parts for name in part.episodes))
+        number = {name: index for index, name in enumerate(episodes)}
+        parts = [
+            replace(part, episode=np.array([number[name] for name in part.episodes], np.int32)[part.episode])
+            for part in parts
+        ]
+        names = [*TRACK_COLUMNS, *(column for columns in ROW_COLUMNS.values() for column in columns)]
+        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        for name in ROW_COLUMNS:
+            arrays[name] = offsets_of(np.concatenate([np.diff(getattr(part, name)) for part in parts]))
+        return cls(episodes, parts[0].space, **arrays)
+
+    def take(self, which: ArrayLike) -> "Tracks":
+        """The tracks picked by an array of indices or a mask."""
+        index = np.arange(len(self))[np.asarray(which)] if np.size(which) else np.zeros(0, np.int64)
+        arrays = {name: getattr(self, name)[index] for name in TRACK_COLUMNS}
+        for name, columns in ROW_COLUMNS.items():
+            offsets = getattr(self, name)
+            rows, arrays[name] = ranges(offsets[index], offsets[index + 1])
+            arrays |= {column: getattr(self, column)[rows] for column in columns}
+        return replace(self, **arrays)
+
+    def by_episode(self) -> Iterator[tuple[str, NDArray]]:
+        """Each episode's id with the indices of its tracks, which may be none."""
+        order = np.argsort(self.episode, kind="stable")
+        edges = np.searchsorted(self.episode[order], np.arange(len(self.episodes) + 1))
+        for number, name in enumerate(self.episodes):
+            yield name, order[edges[number] : edges[number + 1]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Footage:
+    """All that is kept of one video."""
+
+    tracks: Tracks
+    shots: NDArray  # (shots, 2) float64: start, and exclusive end
+    portraits: NDArray  # uint8: a small JPEG of each track's best face, end to end
+    portrait_offsets: NDArray  # (n + 1,) int64
+    width: int  # as displayed
+    height: int
+    rate: tuple[int, int]  # frames a second, as an exact fraction
+    damage: str = ""  # why part of the video is missing; empty if it is whole
+
+    @property
+    def seconds(self) -> float:
+        return float(self.shots[-1, 1])
+
+    def portrait(self, track: int) -> bytes:
+        return self.portraits[self.portrait_offsets[track] : self.portrait_offsets[track + 1]].tobytes()

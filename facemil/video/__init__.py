@@ -1,0 +1,1 @@
+"""From a video to shots and face tracks."""
