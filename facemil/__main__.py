@@ -1,0 +1,5 @@
+import sys
+
+from facemil.cli import main
+
+sys.exit(main())
