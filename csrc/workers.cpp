@@ -1,0 +1,47 @@
+#include "workers.h"
+
+#include <atomic>
+#include <exception>
+#include <thread>
+#include <vector>
+
+namespace facemil {
+
+using Clock = std::chrono::steady_clock;
+
+Workers::Workers(Index threads, std::function<bool()> interrupted)
+    : threads_(threads < 1 ? 1 : threads), interrupted_(std::move(interrupted)), asked_(Clock::now()) {}
+
+void Workers::heed_interrupt() {
+    // Asking may wait for the interpreter's lock, so it is rare.
+    if (Clock::now() - asked_ < std::chrono::milliseconds(100)) return;
+    if (interrupted_()) throw Interrupted();
+    asked_ = Clock::now();
+}
+
+void Workers::run(Index tasks, const std::function<void(Index, Index)>& work) {
+    std::atomic<Index> next{0};
+    std::atomic<bool> failed{false};
+    std::exception_ptr failure;
+    const auto serve = [&](Index worker) {
+        try {
+            for (Index task; !failed && (task = next++) < tasks;) {
+                work(task, worker);
+                if (worker == 0) heed_interrupt();
+            }
+        } catch (...) {
+            if (!failed.exchange(true)) failure = std::current_exception();
+        }
+    };
+    std::vector<std::thread> threads;
+    try {
+        for (Index worker = 1; worker < count(tasks); ++worker) threads.emplace_back(serve, worker);
+    } catch (const std::exception&) {
+        // The system gives no more threads: those that it gave share the work.
+    }
+    serve(0);
+    for (std::thread& thread : threads) thread.join();
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace facemil

@@ -1,0 +1,34 @@
+// Threads for one call. None outlives `run`, so a forked child inherits no pool and no held lock.
+#pragma once
+
+#include <chrono>
+#include <functional>
+
+#include "matrix.h"
+
+namespace facemil {
+
+struct Interrupted {};
+
+class Workers {
+public:
+    // `interrupted` is asked between tasks, on the calling thread, a few times a second.
+    Workers(Index threads, std::function<bool()> interrupted);
+
+    // How many workers `run` uses for this many tasks: the number of scratch areas to make.
+    Index count(Index tasks) const { return tasks < threads_ ? tasks : threads_; }
+
+    // Calls `work(task, worker)` for each task from 0 up to `tasks`, starting them in that order.
+    // Throws Interrupted, or what a task threw. Keep a task under about 50 ms, and let neither its
+    // bounds nor the order of any sum depend on the number of threads.
+    void run(Index tasks, const std::function<void(Index task, Index worker)>& work);
+
+private:
+    void heed_interrupt();
+
+    Index threads_;
+    std::function<bool()> interrupted_;
+    std::chrono::steady_clock::time_point asked_;
+};
+
+}  // namespace facemil

@@ -1,0 +1,65 @@
+"""The compiled core, with the instruction set and the number of threads that it uses."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+
+from facemil.errors import InputError
+
+try:
+    import facemil._core as core
+except ModuleNotFoundError as error:
+    raise ImportError(
+        f"facemil's compiled core is not built beside {__file__}: "
+        "run `pip install -e .` in the checkout, or leave the checkout to use an installed copy"
+    ) from error
+
+_NAMES = ("baseline", "avx2", "avx512")
+_VARIABLE = "FACEMIL_INSTRUCTION_SET"
+_MOST_THREADS = 1024
+
+
+def instruction_sets() -> tuple[str, ...]:
+    """The instruction sets that this CPU runs, narrowest first."""
+    return _NAMES[: core.widest_instruction_set() + 1]
+
+
+def instruction_set() -> str:
+    """The instruction set in use: the widest, unless FACEMIL_INSTRUCTION_SET names another."""
+    return _NAMES[core.instruction_set()]
+
+
+def _use(name: str, argument: str) -> None:
+    if name not in instruction_sets():
+        raise InputError(
+            f"{argument} must be one of {', '.join(instruction_sets())} on this CPU, not {name!r}"
+        )
+    core.use_instruction_set(_NAMES.index(name))
+
+
+@contextmanager
+def using_instruction_set(name: str) -> Iterator[None]:
+    """Force an instruction set on the whole process, for tests and benchmarks."""
+    before = core.instruction_set()
+    _use(name, "the instruction set")
+    try:
+        yield
+    finally:
+        core.use_instruction_set(before)
+
+
+def thread_count(n_threads: int | None) -> int:
+    """`n_threads`, checked. None or -1 means OMP_NUM_THREADS, else every core that this process may use."""
+    if n_threads is None or n_threads == -1:
+        setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        if setting.isdecimal() and int(setting):
+            return min(int(setting), _MOST_THREADS)
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not isinstance(n_threads, Integral) or n_threads < 1:
+        raise InputError(f"n_threads must be a positive integer, or None for every core, not {n_threads!r}")
+    return min(int(n_threads), _MOST_THREADS)
+
+
+if forced := os.environ.get(_VARIABLE, "").strip().lower():
+    _use(forced, _VARIABLE)
