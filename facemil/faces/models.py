@@ -1,0 +1,55 @@
+"""Choosing a detector and a descriptor that go together."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from facemil.errors import ModelError
+from facemil.faces import sface, yunet
+from facemil.faces.mtcnn import MTCNN
+from facemil.faces.network import checked_providers
+from facemil.faces.protocols import Descriptor, Detector
+from facemil.faces.resnet import ResNet29
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Models:
+    """Holds no weights, so it pickles small: each process loads them once, when it first needs them."""
+
+    name: str
+    detector: Detector
+    descriptor: Descriptor
+
+
+def choose_models(choice: str | os.PathLike[str] = "auto", providers: Sequence[str] | None = None) -> Models:
+    """The models for "auto", "hub", "builtin" or a folder, to run on onnxruntime's `providers`.
+
+    "auto" is what FACEMIL_MODELS says, else "hub" if it is cached or answers, else "builtin".
+    """
+    providers = checked_providers(providers)
+    if choice == "auto":
+        choice = os.environ.get("FACEMIL_MODELS") or "auto"
+    if choice == "builtin":
+        return Models("builtin", MTCNN(providers), ResNet29(providers))
+    if choice not in ("auto", "hub"):
+        folder = Path(choice).expanduser().absolute()
+        if not folder.is_dir():
+            raise ModelError(f"models must be auto, hub, builtin or a folder, and {choice} is not a folder")
+        return _yunet_and_sface(folder, providers)
+    try:
+        return _yunet_and_sface(None, providers)
+    except ModelError as error:
+        if choice == "hub":
+            raise ModelError(f"{error}; without the hub, choose the builtin models or a folder") from error
+        log.warning("Using the builtin face models: %s", error)
+        return choose_models("builtin", providers)
+
+
+def _yunet_and_sface(folder: Path | None, providers: tuple[str, ...]) -> Models:
+    for file in (yunet.FILE, sface.FILE):
+        file.read(folder)
+    return Models("yunet-sface", yunet.YuNet(folder, providers), sface.SFace(folder, providers))
