@@ -1,0 +1,129 @@
+"""A decoded picture, converted only as far as it is asked to be."""
+
+import threading
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+from av import VideoFrame
+from av.video.reformatter import VideoReformatter
+from numpy.typing import ArrayLike, NDArray
+
+PLANAR = frozenset(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444))
+FULL_RANGE = 2  # AVColorRange
+RED_AND_BLUE = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # their share of luma, by AVColorSpace
+
+_local = threading.local()
+
+
+@dataclass(frozen=True)
+class Display:
+    """How stored pictures are shown: turned by whole quarters or mirrored, then scaled to this size."""
+
+    width: int
+    height: int
+    transposed: bool = False
+    flip_x: bool = False  # after transposing
+    flip_y: bool = False
+
+    def upright(self, stored: NDArray) -> NDArray:
+        turned = stored.swapaxes(0, 1) if self.transposed else stored
+        return np.ascontiguousarray(turned[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1])
+
+
+class Frame:
+    """A picture and the seconds for which it stands. Pixel centres lie on whole coordinates, as in OpenCV."""
+
+    def __init__(self, picture: VideoFrame, display: Display, time: float, duration: float) -> None:
+        self.time, self.duration = time, duration
+        self.width, self.height = display.width, display.height
+        self._picture, self._display = picture, display
+
+    @cached_property
+    def _plain(self) -> VideoFrame:
+        """The picture as 8-bit planar YUV without combing, which nearly every picture already is."""
+        picture = self._picture
+        if picture.format.name not in PLANAR:
+            picture = _convert(picture, picture.width, picture.height, "yuv420p")
+        if picture.interlaced_frame and picture.height >= 4:
+            field = VideoFrame(picture.width, picture.height // 2, picture.format.name)
+            field.colorspace, field.color_range = picture.colorspace, picture.color_range
+            for index in range(3):
+                rows = _plane(field, index)
+                rows[:] = _plane(picture, index)[::2][: len(rows)]
+            picture = field
+        return picture
+
+    @property
+    def luma(self) -> NDArray:
+        """Brightness as stored, (rows, columns) uint8; one field if interlaced. Do not write to it."""
+        return _plane(self._plain, 0)
+
+    @property
+    def to_luma(self) -> NDArray:
+        """The 2x3 matrix from display pixels to pixels of `luma`."""
+        return _to_plane(self._display, self._plain.width, self._plain.height)[:2]
+
+    def rgb(self, width: int | None = None) -> NDArray:
+        """The picture as displayed, (rows, columns, 3) uint8, scaled down to `width` if it is wider."""
+        return self._scaled(width or self.width, "rgb24")
+
+    def grey(self, width: int) -> NDArray:
+        """As `rgb`, but (rows, columns) of brightness."""
+        return self._scaled(width, "gray")
+
+    def _scaled(self, width: int, format: str) -> NDArray:
+        width = min(width, self.width)
+        size = width, max(1, round(self.height * width / self.width))
+        columns, rows = size[::-1] if self._display.transposed else size
+        return self._display.upright(_convert(self._plain, columns, rows, format).to_ndarray())
+
+    def crop(self, matrix: ArrayLike, size: tuple[int, int]) -> NDArray:
+        """RGB of `size` (width, height). The 2x3 `matrix` maps its pixels to display pixels."""
+        picture, to_display = self._plain, np.vstack([matrix, (0, 0, 1)])
+        planes = []
+        for index in range(3):
+            plane = _plane(picture, index)
+            warp = _to_plane(self._display, plane.shape[1], plane.shape[0])[:2] @ to_display
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            planes.append(cv2.warpAffine(plane, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
+        full = picture.color_range == FULL_RANGE or "j" in picture.format.name
+        return cv2.transform(cv2.merge(planes), _to_rgb(picture.colorspace, full))
+
+
+def _plane(picture: VideoFrame, index: int) -> NDArray:
+    plane: Any = picture.planes[index]
+    return np.ndarray((plane.height, plane.width), np.uint8, plane, strides=(plane.line_size, 1))
+
+
+def _convert(picture: VideoFrame, width: int, height: int, format: str) -> VideoFrame:
+    # Setting a scaler up costs more than running it, and a scaler serves one thread.
+    if not hasattr(_local, "scaler"):
+        _local.scaler = lru_cache(maxsize=8)(lambda *_: VideoReformatter())
+    scaler = _local.scaler(picture.width, picture.height, picture.format.name, width, height, format)
+    return scaler.reformat(picture, width, height, format, interpolation="AREA", threads=1)
+
+
+@lru_cache(maxsize=64)
+def _to_plane(display: Display, columns: int, rows: int) -> NDArray:
+    """The 3x3 matrix from display pixels to those of a plane of this size."""
+    x = np.array([1, 0, 0.5]) / display.width  # as shares of the picture
+    y = np.array([0, 1, 0.5]) / display.height
+    one = np.array([0, 0, 1.0])
+    x, y = one - x if display.flip_x else x, one - y if display.flip_y else y
+    x, y = (y, x) if display.transposed else (x, y)
+    matrix = np.array([x * columns - one / 2, y * rows - one / 2, one])
+    matrix.flags.writeable = False
+    return matrix
+
+
+@cache
+def _to_rgb(colorspace: int, full_range: bool) -> NDArray:
+    """The 3x4 matrix from YUV to RGB. An untagged picture is BT.601, as it is to FFmpeg."""
+    red, blue = RED_AND_BLUE.get(colorspace, (0.299, 0.114))
+    to_red, to_blue = np.array([1, 0, 2 - 2 * red]), np.array([1, 2 - 2 * blue, 0])
+    to_green = ([1, 0, 0] - red * to_red - blue * to_blue) / (1 - red - blue)
+    matrix = np.array([to_red, to_green, to_blue]) * (1 if full_range else 255 / np.array([219, 224, 224]))
+    return np.column_stack([matrix, -matrix @ [0 if full_range else 16, 128, 128]])
