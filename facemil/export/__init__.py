@@ -1,0 +1,15 @@
+"""What a run leaves behind: its tables, its report, and copies of them for other tools."""
+
+from collections.abc import Callable
+
+from facemil.export.result import Result
+from facemil.export.sheet import csv_bytes
+from facemil.export.tables import face_tables
+
+
+def write_outputs(result: Result, write: Callable[[str, bytes], object]) -> None:
+    """Make every file of an output folder through `write(relative_path, content)`."""
+    for episode, table in face_tables(result):
+        write(f"faces/{episode}.csv", csv_bytes(table))
+    for name, table in result.tables.items():
+        write(f"{name}.csv", csv_bytes(table))

@@ -1,0 +1,75 @@
+"""How long each person is on screen in each episode. docs/outputs.md defines the figures."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil.ragged import offsets_of, owners
+
+if TYPE_CHECKING:
+    from facemil.export.result import Result
+
+
+class ScreenTime(NamedTuple):
+    """A row for each person seen or heard in an episode, and one for its unidentified faces."""
+
+    episode: NDArray
+    who: NDArray  # an index into the people; their number for the unidentified
+    face_seconds: NDArray
+    shot_seconds: NDArray
+    lines: NDArray
+
+
+def merge_spans(
+    group: NDArray, start: NDArray, end: NDArray, gap: float = 0.0
+) -> tuple[NDArray, NDArray, NDArray]:
+    """Each group's intervals in order, joined where they overlap or lie within `gap` seconds."""
+    if not len(group):
+        return group, start, end
+    order = np.lexsort((start, group))
+    # Whole milliseconds are exact, so each group can be lifted clear of the last and all done at once.
+    group, start, end = group[order], _milliseconds(start[order]), _milliseconds(end[order])
+    slack = round(gap * 1000)
+    lift = np.unique(group, return_inverse=True)[1] * (end.max() - start.min() + slack + 1)
+    reach = np.maximum.accumulate(end + lift)
+    first = np.flatnonzero(np.append(True, (start + lift)[1:] > reach[:-1] + slack))
+    return group[first], start[first] / 1000, np.maximum.reduceat(end, first) / 1000
+
+
+def screen_time(result: "Result") -> ScreenTime:
+    tracks, width = result.tracks, len(result.people) + 1
+    episode = owners(result.offsets)
+    seen, heard = episode * width + result.people.of_track, _heard(result)
+    read = np.flatnonzero([each.footage is not None for each in result.episodes])
+    keys = np.unique(np.concatenate([seen, heard, read * width + width - 1]))
+
+    def covered(start: NDArray, end: NDArray) -> NDArray:
+        key, start, end = merge_spans(seen, start, end)
+        return np.bincount(np.searchsorted(keys, key), end - start, len(keys))
+
+    shots = [each.footage.shots if each.footage else np.zeros((0, 2)) for each in result.episodes]
+    first_shot = offsets_of([len(each) for each in shots])
+    shot_start, shot_end = np.concatenate([np.zeros((0, 2)), *shots])[first_shot[episode] + tracks.shot].T
+    lines = np.bincount(np.searchsorted(keys, heard), minlength=len(keys))
+    face_seconds, shot_seconds = covered(tracks.start, tracks.end), covered(shot_start, shot_end)
+    return ScreenTime(keys // width, keys % width, face_seconds, shot_seconds, lines)
+
+
+def _heard(result: "Result") -> NDArray:
+    """The row key of each line of dialogue. Where people share a name, the most seen has its lines."""
+    people = result.people
+    seconds = np.bincount(people.of_track, result.tracks.seconds, len(people) + 1)[:-1]
+    rising = np.argsort(seconds, kind="stable").tolist()
+    bearer = {people.names[who].casefold(): who for who in rising if people.names[who]}
+    keys = [
+        number * (len(people) + 1) + bearer.get(speaker.casefold(), len(people))
+        for number, episode in enumerate(result.episodes)
+        if episode.footage and episode.dialogue is not None
+        for speaker in episode.dialogue.speaker
+    ]
+    return np.array(keys, np.int64)
+
+
+def _milliseconds(seconds: NDArray) -> NDArray:
+    return np.rint(seconds * 1000).astype(np.int64)
