@@ -6,6 +6,12 @@ from facemil.export.result import Result
 from facemil.export.sheet import csv_bytes
 from facemil.export.tables import face_tables
 
+# Besides these, an output folder has faces/EPISODE.csv.
+OUTPUT_FILES = (
+    *("cast.csv", "screen_time.csv", "tracks.csv", "shots.csv", "lines.csv", "episodes.csv"),
+    "report.html",
+)
+
 
 def write_outputs(result: Result, write: Callable[[str, bytes], object]) -> None:
     """Make every file of an output folder through `write(relative_path, content)`."""

@@ -1,5 +1,6 @@
 """All that a run found."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,7 @@ class Result:
     cast: Cast  # its labels are the person ids of the tables
     notes: tuple[str, ...]  # what the user should know about the run as a whole
     out: Path
+    corrections: tuple[Mapping[str, str], ...] = ()  # the rows of the corrections file that is in force
 
     def __repr__(self) -> str:
         counts = f"{len(self.people)} people in {len(self.tracks)} tracks of {len(self.episodes)} episodes"

@@ -1,0 +1,40 @@
+"""Fixtures for the whole suite, which uses the builtin models and never the network."""
+
+import os
+import shutil
+
+import pytest
+
+import facemil
+
+# Set before any test imports huggingface_hub, and inherited by the commands that tests start.
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["FACEMIL_MODELS"] = "builtin"
+
+
+@pytest.fixture(scope="session")
+def episode(tmp_path_factory):
+    """The `demo.Truth` of 36 seconds, alone in a folder as e01.mp4, e01.srt and e01.txt. Only read it."""
+    from facemil.demo import render_episode
+
+    return render_episode(tmp_path_factory.mktemp("episodes"), seconds=36)
+
+
+@pytest.fixture(scope="session")
+def short_episode(tmp_path_factory):
+    """Likewise for 7.5 seconds in three shots: enough to track faces, too little to name them."""
+    from facemil.demo import render_episode
+
+    return render_episode(tmp_path_factory.mktemp("short"), seconds=7.5)
+
+
+@pytest.fixture(scope="session")
+def finished_run(episode, tmp_path_factory):
+    """The `Result` of running on `episode`. Only read its folder."""
+    return facemil.run([episode.video.parent], tmp_path_factory.mktemp("run") / "out", models="builtin")
+
+
+@pytest.fixture
+def run_folder(finished_run, tmp_path):
+    """A copy of the finished run's folder, to change or to run into again with no decoding."""
+    return shutil.copytree(finished_run.out, tmp_path / "out")
