@@ -47,7 +47,7 @@ def describe_photo(rgb: NDArray, detector: Detector, descriptor: Descriptor) -> 
         small = _scaled(rgb, side / max(rgb.shape[:2]))
         # Detectors miss a face that fills the picture.
         margin = side // 8
-        faces = detector.detect(cv2.copyMakeBorder(small, *[margin] * 4, cv2.BORDER_CONSTANT))
+        faces = detector.detect(np.pad(small, [(margin, margin), (margin, margin), (0, 0)]))
         if len(faces.scores):
             main = np.argmax(faces.boxes[:, 3] * faces.scores**4)
             box, landmarks = faces.boxes[main] - [margin, margin, 0, 0], faces.landmarks[main] - margin

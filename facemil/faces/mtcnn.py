@@ -3,7 +3,6 @@
 import io
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import cv2
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from facemil.errors import InputError
 from facemil.faces.boxes import squares, suppress
-from facemil.faces.network import CPU, Graph, open_session, planes
+from facemil.faces.network import CPU, Graph, Network, planes
 from facemil.faces.protocols import Faces
 from facemil.faces.weights import PackageFile
 
@@ -59,12 +58,12 @@ class MTCNN:
 
     def _propose(self, picture: NDArray) -> NDArray:
         """Boxes from the first network, slid over each level of a pyramid."""
-        window, session = WINDOWS["pnet"], _session("pnet", self.providers)
+        window, network = WINDOWS["pnet"], _network("pnet", self.providers)
         size, level = np.array(picture.shape[1::-1]), picture
         scale, found = window / self.min_size, [np.zeros((0, 5), np.float32)]
         while size.min() * scale >= window:
             level = _shrunk(level, *np.ceil(size * scale).astype(int))
-            outputs = session.run(None, {Graph.INPUT: planes(level[None])})[0][0]
+            outputs = network(planes(level[None]))[0]
             rows, columns = np.nonzero(
                 outputs[5] - outputs[4] > np.log(PROPOSAL_SCORE / (1 - PROPOSAL_SCORE))
             )
@@ -91,12 +90,11 @@ class MTCNN:
         windows[:, 2:] = np.maximum(windows[:, 2:], 1)
         if not len(windows):
             return windows, np.zeros((0, 16), np.float32)
+        size = WINDOWS[network]
         crops = np.array(
-            [_cut(picture, *window[:3], WINDOWS[network]) for window in windows.astype(int).tolist()]
+            [_shrunk(_cut(picture, *window[:3]), size, size) for window in windows.astype(int).tolist()]
         )
-        return windows, _session(network, self.providers).run(None, {Graph.INPUT: planes(crops)})[0][
-            ..., 0, 0
-        ]
+        return windows, _network(network, self.providers)(planes(crops))[..., 0, 0]
 
 
 def _scores(outputs: NDArray) -> NDArray:
@@ -121,14 +119,14 @@ def _shrunk(picture: NDArray, width: int, height: int) -> NDArray:
     return cv2.resize(picture, (width, height))
 
 
-def _cut(picture: NDArray, left: int, top: int, side: int, size: int) -> NDArray:
-    """A square of the picture at a new size, black where it lies outside."""
+def _cut(picture: NDArray, left: int, top: int, side: int) -> NDArray:
+    """A square of the picture, black where it lies outside."""
     inside = picture[max(top, 0) : max(top + side, 0), max(left, 0) : max(left + side, 0)]
     if inside.shape[:2] != (side, side):
         whole = np.zeros((side, side, 3), np.uint8)
         whole[max(-top, 0) :, max(-left, 0) :][: inside.shape[0], : inside.shape[1]] = inside
         inside = whole
-    return _shrunk(inside, size, size)
+    return inside
 
 
 def read_layers(network: str) -> list[NDArray]:
@@ -141,7 +139,7 @@ def read_layers(network: str) -> list[NDArray]:
 
 
 @cache
-def _session(network: str, providers: tuple[str, ...]) -> Any:
+def _network(network: str, providers: tuple[str, ...]) -> Network:
     """All convolutions, with the heads side by side: box, landmarks (last network only), class."""
     arrays, graph = read_layers(network), Graph()
     value, owed = graph.INPUT, np.full(3, 1 / 128, np.float32)
@@ -166,4 +164,4 @@ def _session(network: str, providers: tuple[str, ...]) -> Any:
     heads = arrays[3 * len(POOLS[network]) :]
     weights = np.concatenate(heads[::2], axis=-1).reshape(len(owed), -1).T * owed
     value = graph.convolve(value, weights[..., None, None], np.concatenate(heads[1::2]))
-    return open_session(graph.finish(value), providers)
+    return graph.compile(value, providers)

@@ -1,28 +1,16 @@
 """Building ONNX graphs from arrays, and running them on one thread."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil.errors import ModelError
-
-if TYPE_CHECKING:
-    import onnx
-    import onnxruntime
+from facemil.faces.onnx_file import Node, write_model
 
 CPU = ("CPUExecutionProvider",)
 
-
-def open_session(model: "onnx.ModelProto", providers: Sequence[str]) -> "onnxruntime.InferenceSession":
-    """A one-thread session: left alone, onnxruntime spins on every core whatever OMP_NUM_THREADS says."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers=list(providers))
+Network = Callable[[NDArray], NDArray]
 
 
 def checked_providers(providers: Sequence[str] | None) -> tuple[str, ...]:
@@ -45,20 +33,14 @@ class Graph:
     INPUT = "input"
 
     def __init__(self) -> None:
-        from onnx import TensorProto, helper
+        self.nodes: list[Node] = []
+        self.constants: dict[str, NDArray] = {}
 
-        pictures = helper.make_tensor_value_info(self.INPUT, TensorProto.FLOAT, ["n", 3, "height", "width"])
-        graph = helper.make_graph([], "facemil", [pictures], [])
-        self._model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
-
-    def add(self, operator: str, *inputs: str | NDArray, **attributes: Any) -> str:
+    def add(self, operator: str, *inputs: str | NDArray, **attributes: int | list[int]) -> str:
         """Applies an ONNX operator to values and constant arrays."""
-        from onnx import helper
-
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"value{len(self._model.graph.node)}"
-        self._model.graph.node.append(helper.make_node(operator, names, [output], **attributes))
-        return output
+        self.nodes.append(Node(operator, names, f"value{len(self.nodes)}", attributes))
+        return self.nodes[-1].output
 
     def convolve(
         self, value: str, weights: NDArray, bias: NDArray, *, stride: int = 1, pad: int = 0, groups: int = 1
@@ -76,23 +58,21 @@ class Graph:
         linear = self.add("Conv", value, (slopes / gains).reshape(-1, 1, 1, 1), group=len(slopes))
         return self.add("Add", linear, self.add("Relu", value)), gains
 
-    def finish(self, *outputs: str) -> "onnx.ModelProto":
-        from onnx import TensorProto, helper
+    def compile(self, result: str, providers: Sequence[str]) -> Network:
+        """The function from the input to `result`, on one thread: onnxruntime would spin on every core."""
+        import onnxruntime
 
-        self._model.graph.output.extend(
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs
-        )
-        return self._model
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        model = write_model(self.nodes, self.constants, self.INPUT, result)
+        session = onnxruntime.InferenceSession(model, options, providers=list(providers))
+        return lambda pictures: session.run(None, {Graph.INPUT: pictures})[0]
 
     def _constant(self, array: NDArray) -> str:
-        from onnx import TensorProto
-
-        floating = array.dtype.kind == "f"
-        tensor = self._model.graph.initializer.add(dims=array.shape)
-        tensor.name = f"constant{len(self._model.graph.initializer)}"
-        tensor.data_type = TensorProto.FLOAT if floating else TensorProto.INT64
-        tensor.raw_data = np.asarray(array, "<f4" if floating else "<i8").tobytes()
-        return tensor.name
+        name = f"constant{len(self.constants)}"
+        self.constants[name] = array
+        return name
 
 
 def planes(pictures: NDArray) -> NDArray:

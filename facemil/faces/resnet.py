@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.faces.network import CPU, Graph, open_session, planes
+from facemil.faces.network import CPU, Graph, Network, planes
 from facemil.faces.weights import PackageFile
 from facemil.tracks import Space
 
@@ -34,8 +34,8 @@ class ResNet29:
     )
 
     def describe(self, crops: NDArray) -> NDArray:
-        session = _session(self.providers)
-        rows = [session.run(None, {Graph.INPUT: planes(crop[None])})[0] for crop in crops]
+        network = _network(self.providers)
+        rows = [network(planes(crop[None])) for crop in crops]
         return np.array(rows, np.float32).reshape(-1, 128)
 
 
@@ -43,9 +43,9 @@ class _Reader:
     """dlib's serialisation. Its checksum is verified, so fields of no use here are skipped unread."""
 
     def __init__(self, data: bytes) -> None:
-        self.data, self.position = memoryview(data), 0
+        self.data, self.position = data, 0
 
-    def take(self, count: int) -> memoryview:
+    def take(self, count: int) -> bytes:
         self.position += count
         return self.data[self.position - count : self.position]
 
@@ -63,7 +63,7 @@ class _Reader:
 
     def seek_past(self, layer: bytes) -> None:
         """Moves to just after the next layer's name."""
-        self.position = self.data.obj.index(layer, self.position) + len(layer)  # type: ignore[attr-defined]
+        self.position = self.data.index(layer, self.position) + len(layer)
 
 
 def _convolutions(reader: _Reader) -> Iterator[tuple[NDArray, NDArray, int, int]]:
@@ -79,7 +79,7 @@ def _convolutions(reader: _Reader) -> Iterator[tuple[NDArray, NDArray, int, int]
 
 
 @cache
-def _session(providers: tuple[str, ...]) -> Any:
+def _network(providers: tuple[str, ...]) -> Network:
     reader, graph = _Reader(FILE.read()), Graph()
     reader.seek_past(b"input_rgb_image_sized")
     means = np.array([math.ldexp(*reader.integers(2)) for _ in range(3)], np.float32)
@@ -105,4 +105,4 @@ def _session(providers: tuple[str, ...]) -> Any:
     outputs, inputs = reader.integers(2)
     value = graph.add("Flatten", graph.add("GlobalAveragePool", value))
     value = graph.add("MatMul", value, reader.tensor().reshape(inputs, outputs))
-    return open_session(graph.finish(value), providers)
+    return graph.compile(value, providers)

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.faces.network import CPU, Graph, open_session, planes
+from facemil.faces.network import CPU, Graph, Network, planes
+from facemil.faces.onnx_file import read_model
 from facemil.faces.weights import HubFile
 from facemil.tracks import Space
 
@@ -17,7 +18,6 @@ FILE = HubFile(
     "face_recognition_sface_2021dec.onnx",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )
-FEATURE_MAP = (1024, 7, 7)
 
 
 @dataclass(frozen=True)
@@ -34,25 +34,19 @@ class SFace:
     )
 
     def describe(self, crops: NDArray) -> NDArray:
-        session, projection, offset = _load(self.folder, self.providers)
-        maps = np.empty((len(crops), projection.shape[1]), np.float32)
-        # One crop at a time keeps the early layers in the cache; all at once reads the projection once.
-        for row, crop in zip(maps, crops, strict=True):
-            row[:] = session.run(None, {Graph.INPUT: (planes(crop[None]) - 127.5) / 128})[0].ravel()
-        return maps @ projection.T + offset
+        network = _network(self.folder, self.providers)
+        # One crop at a time keeps the early layers in the cache.
+        return np.array([network(planes(crop[None])) for crop in crops], np.float32).reshape(-1, 128)
 
 
 @cache
-def _load(folder: Path | None, providers: tuple[str, ...]) -> tuple[Any, NDArray, NDArray]:
-    """The convolutions as a session, and the last layer's matrix and offset, with every batch norm folded."""
-    import onnx
-
-    source = onnx.load_from_string(FILE.read(folder)).graph
-    arrays = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in source.initializer}
+def _network(folder: Path | None, providers: tuple[str, ...]) -> Network:
+    """The file's network with its batch norms folded and its PReLUs rewritten, which halves its time."""
+    nodes, constants = read_model(FILE.read(folder))
     layers: dict[str, list[dict[str, Any]]] = {}
-    for node in source.node:
-        layer = {option.name: onnx.helper.get_attribute_value(option) for option in node.attribute}
-        layers.setdefault(node.op_type, []).append(layer | {"arrays": [arrays[n] for n in node.input[1:]]})
+    for node in nodes:
+        arrays = [constants[name] for name in node.inputs[1:]]
+        layers.setdefault(node.operator, []).append({**node.attributes, "arrays": arrays})
     *norms, before_last, after_last = map(_gain_and_shift, layers["BatchNormalization"])
 
     graph = Graph()
@@ -64,12 +58,17 @@ def _load(folder: Path | None, providers: tuple[str, ...]) -> tuple[Any, NDArray
         value = graph.convolve(value, weights, shift, stride=stride, pad=pad, groups=groups)
         value, owed = graph.leaky(value, prelu["arrays"][0].ravel())
 
-    matrix, bias = layers["Gemm"][0]["arrays"]
-    cells = FEATURE_MAP[1] * FEATURE_MAP[2]
-    offset = (matrix @ np.repeat(before_last[1], cells) + bias) * after_last[0] + after_last[1]
-    projection = matrix * np.repeat(owed * before_last[0], cells)
-    projection *= after_last[0][:, None]
-    return open_session(graph.finish(value), providers), projection, offset
+    convolutions = graph.compile(value, providers)
+
+    # The last layer is two thirds of the file, and onnxruntime would copy it several times over.
+    matrix, bias = (np.require(array, requirements="A") for array in layers["Gemm"][0]["arrays"])
+    gains, shifts = (owed * before_last[0])[:, None, None], before_last[1][:, None, None]
+
+    def network(crop: NDArray) -> NDArray:
+        features = convolutions((crop - 127.5) / 128) * gains + shifts
+        return (np.vecdot(matrix, features.ravel()) + bias) * after_last[0] + after_last[1]
+
+    return network
 
 
 def _gain_and_shift(norm: dict[str, Any]) -> tuple[NDArray, NDArray]:

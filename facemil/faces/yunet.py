@@ -5,11 +5,13 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil.faces.boxes import suppress
-from facemil.faces.network import CPU, open_session
+from facemil.faces.network import CPU, Graph, Network
+from facemil.faces.onnx_file import read_model
 from facemil.faces.protocols import Faces
 from facemil.faces.weights import HubFile
 
@@ -20,6 +22,7 @@ FILE = HubFile(
 )
 STRIDES = (8, 16, 32)
 MAX_OVERLAP = 0.3
+HEAD_ORDER = (0, 2, 1, 3)  # the file has class, box, objectness, landmarks
 
 
 @dataclass(frozen=True)
@@ -37,15 +40,16 @@ class YuNet:
     def detect(self, picture: NDArray) -> Faces:
         height, width = picture.shape[:2]
         padded = np.zeros((1, 3, height + -height % STRIDES[-1], width + -width % STRIDES[-1]), np.float32)
-        padded[0, ::-1, :height, :width] = picture.transpose(2, 0, 1)
-        outputs = _session(self.folder, self.providers).run(None, {"input": padded})
-        face, thing, boxes, landmarks = (np.hstack(outputs[head : head + 3])[0] for head in range(0, 12, 3))
-        scores = np.sqrt(face * thing)[:, 0]
+        for plane, colour in zip(padded[0, ::-1], cv2.split(picture), strict=True):
+            plane[:height, :width] = colour
+        outputs = _network(self.folder, self.providers)(padded)[0]
+        scores = np.sqrt((1 + np.tanh(outputs[:2] / 2)).prod(axis=0)) / 2  # two sigmoids' geometric mean
         hits = np.flatnonzero(scores >= self.min_score)
+        _, boxes, landmarks = np.hsplit(outputs[:, hits].T, [2, 6])
         cells, strides = np.hsplit(_anchors(*padded.shape[2:])[hits], [2])
-        sizes = np.exp(boxes[hits, 2:]) * strides
-        boxes = np.hstack([(cells + boxes[hits, :2]) * strides - sizes / 2, sizes])
-        landmarks = (cells[:, None] + landmarks[hits].reshape(-1, 5, 2)) * strides[:, None]
+        sizes = np.exp(boxes[:, 2:]) * strides
+        boxes = np.hstack([(cells + boxes[:, :2]) * strides - sizes / 2, sizes])
+        landmarks = (cells[:, None] + landmarks.reshape(-1, 5, 2)) * strides[:, None]
         kept = suppress(boxes, scores[hits], MAX_OVERLAP)
         return Faces(boxes[kept], landmarks[kept], scores[hits[kept]])
 
@@ -61,14 +65,26 @@ def _anchors(height: int, width: int) -> NDArray:
 
 
 @cache
-def _session(folder: Path | None, providers: tuple[str, ...]) -> Any:
-    import onnx
+def _network(folder: Path | None, providers: tuple[str, ...]) -> Network:
+    """Gives (1, 16, cells): class, objectness, box and landmarks.
 
-    model = onnx.load_from_string(FILE.read(folder))
-    # The file declares 640x640, though the network is fully convolutional.
-    del model.graph.value_info[:]
-    for side, name in zip(model.graph.input[0].type.tensor_type.shape.dim[2:], "hw", strict=True):
-        side.dim_param = name
-    for output in model.graph.output:
-        output.type.tensor_type.ClearField("shape")
-    return open_session(model, providers)
+    The file is fixed at 640x640 and has four narrow heads at each stride. Side by side they fill one of
+    onnxruntime's channel blocks, so they are merged.
+    """
+    nodes, constants = read_model(FILE.read(folder))
+    convolutions = [node for node in nodes if node.operator == "Conv"]
+    heads = convolutions[-24:]  # for each head, for each stride: a pointwise and a depthwise layer
+    graph = Graph()
+    values: dict[str, Any] = {"input": graph.INPUT, **constants}
+    for node in nodes[: nodes.index(heads[0])]:
+        inputs = [values[name] for name in node.inputs]
+        values[node.output] = graph.add(node.operator, *inputs, **node.attributes)
+    levels = []
+    for level in range(len(STRIDES)):
+        value = values[heads[2 * level].inputs[0]]
+        for layer, (pad, groups) in enumerate([(0, 1), (1, 16)]):
+            parts = [heads[6 * head + 2 * level + layer].inputs for head in HEAD_ORDER]
+            weights, bias = (np.concatenate([constants[part[index]] for part in parts]) for index in (1, 2))
+            value = graph.convolve(value, weights, bias, pad=pad, groups=groups)
+        levels.append(graph.add("Reshape", value, np.array([1, 16, -1])))
+    return graph.compile(graph.add("Concat", *levels, axis=2), providers)
