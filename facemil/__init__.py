@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from facemil.errors import FacemilError as FacemilError
     from facemil.tracks import Tracks as Tracks
+    from facemil.video.shots import find_shots as find_shots
 
 __version__ = "0.1.0"
 
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "FacemilError": "errors",
     "Tracks": "tracks",
+    "find_shots": "video.shots",
 }
 _MODULES = ("errors", "kernels", "metrics")
 __all__ = list(_HOMES)

@@ -17,14 +17,6 @@ from facemil.video.container import File, check_size, film_stream, name_of, open
 from facemil.video.frame import Display, Frame
 from facemil.video.reader import Reader
 
-VIDEO_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in (
-        *("mp4", "m4v", "mov", "qt", "3gp", "3g2", "f4v", "mkv", "webm", "avi", "divx", "wmv", "asf", "flv"),
-        *("ts", "mts", "m2ts", "m2t", "mpg", "mpeg", "m2v", "vob", "ogv", "ogm", "mxf", "dv", "rm", "rmvb"),
-        *("wtv", "nut", "ivf", "y4m", "h264", "264", "h265", "265", "hevc"),
-    )
-)
 QUEUE_PIXELS = 24 * 1920 * 1080  # how far decoding may run ahead of its consumer
 
 Source = File | Iterable[tuple[float, NDArray]]
@@ -67,7 +59,7 @@ class Video:
         for next_time, next_picture in self._pictures:
             yield Frame(picture, self._display, time, next_time - time)
             time, picture = next_time, next_picture
-        yield Frame(picture, self._display, time, self._reader.duration_of(picture))
+        yield Frame(picture, self._display, time, self._reader.end - time)
 
 
 @contextmanager
@@ -105,7 +97,7 @@ def _display_of(picture: VideoFrame, pixel_aspect: float) -> Display:
 class _Arrays:
     """A caller's own pictures, read as a file's are."""
 
-    pixel_aspect, seconds, damage = 1.0, None, ""
+    pixel_aspect, seconds, damage, end = 1.0, None, "", 0.0
 
     def __init__(self, pairs: Iterable[tuple[float, NDArray]]) -> None:
         rest = self._checked(pairs)
@@ -115,10 +107,9 @@ class _Arrays:
         self._pictures = chain(first, rest)
 
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
-        return self._pictures
-
-    def duration_of(self, picture: VideoFrame) -> float:
-        return float(1 / self.rate)
+        for time, picture in self._pictures:
+            self.end = time + float(1 / self.rate)
+            yield time, picture
 
     @staticmethod
     def _checked(pairs: Iterable[tuple[float, NDArray]]) -> Iterator[tuple[float, VideoFrame]]:

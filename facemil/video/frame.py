@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
-import cv2
 import numpy as np
 from av import VideoFrame
 from av.video.reformatter import VideoReformatter
 from numpy.typing import ArrayLike, NDArray
+
+from facemil.video import _pixels
 
 PLANAR = frozenset(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444))
 FULL_RANGE = 2  # AVColorRange
@@ -74,6 +75,11 @@ class Frame:
         """As `rgb`, but (rows, columns) of brightness."""
         return self._scaled(width, "gray")
 
+    def thumbnail(self, width: int, height: int) -> NDArray:
+        """`luma` upright and squeezed to this size, far more cheaply than `grey`."""
+        columns, rows = (height, width) if self._display.transposed else (width, height)
+        return self._display.upright(_pixels.shrink(self.luma, columns, rows))
+
     def _scaled(self, width: int, format: str) -> NDArray:
         width = min(width, self.width)
         size = width, max(1, round(self.height * width / self.width))
@@ -82,6 +88,8 @@ class Frame:
 
     def crop(self, matrix: ArrayLike, size: tuple[int, int]) -> NDArray:
         """RGB of `size` (width, height). The 2x3 `matrix` maps its pixels to display pixels."""
+        import cv2  # slow to load, and finding shots has no need of it
+
         picture, to_display = self._plain, np.vstack([matrix, (0, 0, 1)])
         planes = []
         for index in range(3):

@@ -12,9 +12,13 @@ from av.format import Flags
 from av.video.stream import VideoStream
 
 from facemil.video.container import MAX_PIXELS
+from facemil.video.packets import MAX_REORDER, spliced, with_spares
 
-MAX_REORDER = 16  # frames by which H.264 and HEVC may store a picture early
-LONGEST_JUMP = 10.0  # seconds; a longer jump in a broadcast stream is a splice, as it is to FFmpeg
+# The codecs that are slow enough to hurry, and whose pictures barely change without the deblocking filter.
+HURRIED_CODECS = ("h264", "hevc")
+STORED_ORDER_FORMATS = ("avi", "asf")  # these number their packets, and FFmpeg's guess at the rest is off
+PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
+SHORTEST_STEP = 0.03  # seconds; analysis gains nothing from more than 30 frames a second
 SHORTFALL = 0.5  # seconds by which a whole file may miss its declared length
 
 
@@ -25,13 +29,19 @@ class Reader:
         self._container, self._stream, self._codec = container, stream, stream.codec_context
         self._codec.thread_count, self._codec.thread_type = threads, "AUTO"
         self._codec.options = {"max_pixels": str(2 * MAX_PIXELS)}
-        self._tick = float(stream.time_base or 0)
+        self._exact, self._skipping = exact, False
+        if not exact and self._codec.name in HURRIED_CODECS:
+            self._codec.options["skip_loop_filter"] = "all"
+            self._skipping = self._codec.field_order in PROGRESSIVE  # a packet may hold half a frame
+        self._tick = float(stream.time_base or 1)
         self._origin = (container.start_time or 0) / av.time_base
         self._spliceable = Flags.ts_discont in Flags(container.format.flags)
+        self._numbered = container.format.name in STORED_ORDER_FORMATS
         self._reordered = False  # whether the packets' timestamps have shown that they know the display order
         self._faults, self._first_fault, self._reached, self._time = 0, 0.0, 0.0, 0.0
         rate = stream.guessed_rate or stream.average_rate or Fraction(25)
         self.rate = Fraction(rate.numerator, rate.denominator)
+        self.end = 0.0  # of the latest picture
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
         self.seconds = container.duration / av.time_base if container.duration else None
 
@@ -44,15 +54,15 @@ class Reader:
             causes.append(f"the file is cut short: it ends at {self._time:.1f} s of {self.seconds:.1f} s")
         return "; ".join(causes)
 
-    def duration_of(self, picture: VideoFrame) -> float:
-        return max(picture.duration or 0, 0) * self._tick or float(1 / self.rate)
-
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
-        earliest = expected = 0.0
+        earliest = wanted = 0.0
         for stamp, picture in self._sorted(self._decoded()):
-            self._time = expected if stamp is None else max(stamp * self._tick - self._origin, earliest)
-            earliest, expected = self._time + 0.001, self._time + self.duration_of(picture)
-            yield self._time, picture
+            self._time = self.end if stamp is None else max(stamp * self._tick - self._origin, earliest)
+            length = max(picture.duration or 0, 0) * self._tick if not self._numbered else 0
+            earliest, self.end = self._time + 0.001, self._time + (length or float(1 / self.rate))
+            if self._exact or self._time >= wanted:
+                wanted = self._time + SHORTEST_STEP
+                yield self._time, picture
 
     def _sorted(self, pictures: Iterator[VideoFrame]) -> Iterator[tuple[int | None, VideoFrame]]:
         """Pictures leave the decoder in display order, but AVI stamps them in stored order."""
@@ -74,7 +84,12 @@ class Reader:
             yield oldest()
 
     def _decoded(self) -> Iterator[VideoFrame]:
-        for packet in self._spliced(self._packets()):
+        packets = spliced(self._packets(), self._tick, float(1 / self.rate), self._spliceable)
+        previous = None
+        for packet, spare in with_spares(packets, self._tick):
+            self._reordered |= previous is not None and packet.pts is not None and packet.pts < previous
+            previous = packet.pts
+            self._codec.skip_frame = "NONREF" if spare and self._skipping else "DEFAULT"
             yield from self._decode(packet)
         yield from self._decode(None)
 
@@ -98,6 +113,7 @@ class Reader:
                 if packet.size:
                     latest[packet.stream_index] = packet
                     if packet.stream_index == film:
+                        packet.pts = packet.dts if self._numbered else packet.pts
                         yield packet
         except (av.FFmpegError, OSError):
             self._fault()
@@ -105,20 +121,3 @@ class Reader:
             ((p.pts or p.dts or 0) + (p.duration or 0)) * float(p.time_base or 0) for p in latest.values()
         )
         self._reached = max(ends, default=0.0)
-
-    def _spliced(self, packets: Iterator[Packet]) -> Iterator[Packet]:
-        """Where the clock restarts or leaps, carry on from the end of what came before."""
-        shift, previous, end = 0, None, None
-        for packet in packets:
-            if packet.pts is not None:
-                if previous is not None and end is not None:
-                    jump = (packet.pts - previous) * self._tick
-                    if (jump < -1 and packet.is_keyframe) or (self._spliceable and abs(jump) > LONGEST_JUMP):
-                        shift = end - packet.pts
-                    elif jump < 0:
-                        self._reordered = True
-                previous = packet.pts
-                packet.pts += shift
-                length = packet.duration or round(1 / self.rate / self._tick)
-                end = packet.pts + length if end is None else max(end, packet.pts + length)
-            yield packet

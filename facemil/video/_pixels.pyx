@@ -1,0 +1,256 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
+"""Loops over small grey pictures. OpenCV's own would start threads, and cost more than decoding at 360p."""
+
+from libc.math cimport sqrt
+from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
+from libc.stdlib cimport abs
+from libcpp.vector cimport vector
+
+import numpy as np
+
+cdef enum:
+    ROWS_SAMPLED = 4  # of those that one row of a thumbnail covers
+    BLOCK_WIDTH = 16  # one vector of bytes
+    BLOCK_HEIGHT = 9
+    REACH_X = 8
+    REACH_Y = 5
+    SPREAD = 32  # the mean absolute deviation of a standardised picture
+    FAINTEST_EDGE = 12  # Sobel magnitude; below it lies the noise of compression
+    WEAK = 1
+    STRONG = 255
+
+ctypedef const uint8_t[:, :] Grey  # each row must be contiguous
+
+
+cdef int check(Grey picture) except -1:
+    if picture.shape[0] == 0 or picture.shape[1] == 0 or (picture.shape[1] > 1 and picture.strides[1] != 1):
+        raise ValueError("a picture must have pixels, and contiguous rows")
+    return 0
+
+
+cdef int check_pair(Grey first, Grey second) except -1:
+    if first.shape[0] != second.shape[0] or first.shape[1] != second.shape[1]:
+        raise ValueError("the pictures must have one shape")
+    return check(first) + check(second)
+
+
+def shrink(Grey picture, Py_ssize_t columns, Py_ssize_t rows):
+    """The picture at another size, each pixel the mean of a box."""
+    check(picture)
+    result = np.empty((rows, columns), np.uint8)
+    cdef uint8_t[:, ::1] out = result
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y, k, top, span, count
+    cdef vector[uint16_t] column_sums = vector[uint16_t](width)
+    cdef vector[int] lefts = vector[int](columns), rights = vector[int](columns)
+    cdef vector[float] shares = vector[float](columns)
+    cdef uint16_t* sums = column_sums.data()
+    cdef const uint8_t* row
+    cdef uint32_t total
+    cdef float row_share
+    with nogil:
+        for x in range(columns):
+            lefts[x] = x * width // columns
+            rights[x] = max(lefts[x] + 1, (x + 1) * width // columns)
+            shares[x] = 1.0 / (rights[x] - lefts[x])
+        for y in range(rows):
+            top = y * height // rows
+            span = max(1, (y + 1) * height // rows - top)
+            count = min(span, <Py_ssize_t>ROWS_SAMPLED)
+            row_share = 1.0 / count
+            for x in range(width):
+                sums[x] = 0
+            for k in range(count):
+                row = &picture[top + (2 * k + 1) * span // (2 * count), 0]
+                for x in range(width):
+                    sums[x] += row[x]
+            for x in range(columns):
+                total = 0
+                for k in range(lefts[x], rights[x]):
+                    total += sums[k]
+                out[y, x] = <uint8_t>(total * shares[x] * row_share + <float>0.5)
+    return result
+
+
+def bars(Grey picture, int black):
+    """How many (rows, columns) on both sides are no brighter than `black`: at most a third on each."""
+    check(picture)
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], rows = 0, columns = 0
+    while rows < height // 3 and max(peak(picture[rows]), peak(picture[height - 1 - rows])) <= black:
+        rows += 1
+    while columns < width // 3 and max(peak(picture[:, columns]), peak(picture[:, width - 1 - columns])) <= black:
+        columns += 1
+    return rows, columns
+
+
+cdef uint8_t peak(const uint8_t[:] line) noexcept nogil:
+    cdef uint8_t most = 0
+    for index in range(line.shape[0]):
+        most = max(most, line[index])
+    return most
+
+
+def moments(Grey picture):
+    """The mean, and the mean absolute deviation from it."""
+    check(picture)
+    return mean_and_deviation(picture)
+
+
+cdef (double, double) mean_and_deviation(Grey picture) noexcept nogil:
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y
+    cdef uint32_t total = 0, deviation = 0
+    cdef const uint8_t* row
+    for y in range(height):
+        row = &picture[y, 0]
+        for x in range(width):
+            total += row[x]
+    cdef double mean = <double>total / (height * width)
+    cdef uint8_t level = <uint8_t>(mean + 0.5)
+    for y in range(height):
+        row = &picture[y, 0]
+        for x in range(width):
+            deviation += abs(row[x] - level)
+    return mean, <double>deviation / (height * width)
+
+
+def canny(Grey picture, double strength):
+    """Canny's edges, 0 or 255. A strong edge has `strength` times the picture's mean gradient, a weak one half."""
+    check(picture)
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y, at, near
+    result = np.zeros((height, width), np.uint8)
+    if height < 3 or width < 3:
+        return result
+    cdef uint8_t[:, ::1] out = result
+    cdef uint8_t* edges = &out[0, 0]
+    cdef vector[int16_t] memory = vector[int16_t](3 * height * width)
+    cdef int16_t* across = memory.data()
+    cdef int16_t* down = across + height * width
+    cdef int16_t* size = down + height * width
+    cdef vector[Py_ssize_t] strong
+    cdef int high, low, dx, dy
+    with nogil:
+        high = <int>max(strength * sobel(picture, across, down, size), <double>FAINTEST_EDGE)
+        low = max(high // 2, <int>FAINTEST_EDGE)
+        for at in range(width + 1, (height - 1) * width - 1):
+            if size[at] >= low:
+                dx, dy = abs(across[at]), abs(down[at])
+                # The neighbour along the gradient: 12 / 5 is about the tangent of 67.5 degrees.
+                near = width + 1 - 2 * ((across[at] ^ down[at]) < 0)
+                near = 1 if 5 * dx > 12 * dy else near
+                near = width if 5 * dy > 12 * dx else near
+                edges[at] = (size[at] > size[at - near]) & (size[at] >= size[at + near])
+                if edges[at] & (size[at] >= high):
+                    edges[at] = STRONG
+                    strong.push_back(at)
+        while not strong.empty():
+            at = strong.back()
+            strong.pop_back()
+            for y in range(-1, 2):
+                for near in range(at + y * width - 1, at + y * width + 2):
+                    if edges[near] == WEAK:
+                        edges[near] = STRONG
+                        strong.push_back(near)
+        for at in range(height * width):
+            edges[at] = STRONG if edges[at] == STRONG else 0
+    return result
+
+
+cdef double sobel(Grey picture, int16_t* across, int16_t* down, int16_t* size) noexcept nogil:
+    """Fill in all but the border, and return the mean size."""
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y, at
+    cdef const uint8_t *above
+    cdef const uint8_t *row
+    cdef const uint8_t *below
+    cdef uint32_t total = 0
+    for y in range(1, height - 1):
+        above, row, below, at = &picture[y - 1, 0], &picture[y, 0], &picture[y + 1, 0], y * width
+        for x in range(1, width - 1):
+            across[at + x] = above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) + below[x + 1] - below[x - 1]
+        for x in range(1, width - 1):
+            down[at + x] = below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) + below[x + 1] - above[x + 1]
+    for at in range(height * width):
+        size[at] = abs(across[at]) + abs(down[at])
+        total += size[at]
+    return <double>total / ((height - 2) * (width - 2))
+
+
+def mismatch(Grey first, Grey second):
+    """What neither motion nor a change of light explains: 0 for the same view, about 1 for unrelated ones."""
+    check_pair(first, second)
+    cdef Py_ssize_t height = first.shape[0], width = first.shape[1]
+    if height < BLOCK_HEIGHT or width < BLOCK_WIDTH:
+        raise ValueError("the pictures are smaller than one block")
+    cdef vector[uint8_t] one, other
+    cdef double result
+    with nogil:
+        one, other = standardised(first), standardised(second)
+        result = block_error(one.data(), other.data(), height, width) / SPREAD
+    return result
+
+
+cdef vector[uint8_t] standardised(Grey picture) noexcept nogil:
+    """At a fixed mean and spread, with the border repeated as far as a search reaches."""
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], stride = width + 2 * REACH_X, x, y
+    cdef vector[uint8_t] result = vector[uint8_t]((height + 2 * REACH_Y) * stride)
+    cdef uint8_t[256] table
+    cdef const uint8_t* row
+    cdef double mean, deviation
+    mean, deviation = mean_and_deviation(picture)
+    cdef double gain = SPREAD / max(deviation, 2.0)
+    for x in range(256):
+        table[x] = <uint8_t>min(max(112 + (x - mean) * gain, 0.0), 255.0)
+    for y in range(height + 2 * REACH_Y):
+        row = &picture[min(max(y - REACH_Y, 0), height - 1), 0]
+        for x in range(stride):
+            result[y * stride + x] = table[row[min(max(x - REACH_X, 0), width - 1)]]
+    return result
+
+
+cdef double block_error(const uint8_t* one, const uint8_t* other, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
+    """The mean absolute difference once each block has been moved to where it fits best."""
+    cdef Py_ssize_t stride = width + 2 * REACH_X, rows = height // BLOCK_HEIGHT, columns = width // BLOCK_WIDTH
+    cdef Py_ssize_t row, column, at, dx, dy
+    cdef uint32_t best, total = 0
+    for row in range(rows):
+        for column in range(columns):
+            at = (REACH_Y + height % BLOCK_HEIGHT // 2 + row * BLOCK_HEIGHT) * stride
+            at += REACH_X + width % BLOCK_WIDTH // 2 + column * BLOCK_WIDTH
+            best = 255 * BLOCK_WIDTH * BLOCK_HEIGHT
+            for dy in range(-REACH_Y, REACH_Y + 1):
+                for dx in range(-REACH_X, REACH_X + 1):
+                    best = min(best, difference(one + at, other + at + dy * stride + dx, stride))
+            total += best
+    return <double>total / (rows * columns * BLOCK_WIDTH * BLOCK_HEIGHT)
+
+
+cdef inline uint32_t difference(const uint8_t* one, const uint8_t* other, Py_ssize_t stride) noexcept nogil:
+    cdef uint32_t total = 0
+    cdef Py_ssize_t x, y
+    for y in range(BLOCK_HEIGHT):
+        for x in range(BLOCK_WIDTH):
+            total += abs(one[y * stride + x] - other[y * stride + x])
+    return total
+
+
+def blend(Grey first, Grey middle, Grey last):
+    """Fit `middle` as a mix of the others: (share of `last`, error over their distance, that distance)."""
+    check_pair(first, middle)
+    check_pair(first, last)
+    cdef Py_ssize_t height = first.shape[0], width = first.shape[1], x, y
+    cdef double whole = 0, part = 0, both = 0
+    cdef int row_whole, row_part, row_both
+    cdef int16_t to_last, to_middle
+    cdef const uint8_t *a
+    cdef const uint8_t *m
+    cdef const uint8_t *b
+    for y in range(height):
+        a, m, b = &first[y, 0], &middle[y, 0], &last[y, 0]
+        row_whole = row_part = row_both = 0
+        for x in range(width):
+            to_last, to_middle = b[x] - a[x], m[x] - a[x]
+            row_whole += to_last * to_last
+            row_part += to_middle * to_middle
+            row_both += to_last * to_middle
+        whole, part, both = whole + row_whole, part + row_part, both + row_both
+    if whole == 0:
+        return 0.0, 1.0, 0.0
+    return both / whole, sqrt(max(part - both * both / whole, 0.0) / whole), sqrt(whole / (height * width))
