@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.cast.result import Cast
+from facemil.export.screen_time import merge_spans
 from facemil.tracks import Tracks
 
 
 @dataclass(frozen=True, eq=False)
 class People:
-    """Each person of a cast in order of id, then each name that was given to faces with no person."""
+    """By falling screen time: each person of a cast, and each name given to faces that have no person."""
 
     ids: NDArray  # (people,) int64; -1 for a name alone
     names: NDArray  # (people,) object: the name that the person carries for longest, or ""
@@ -22,18 +23,31 @@ class People:
 
 
 def find_people(tracks: Tracks, cast: Cast) -> People:
-    spellings, name = np.unique(np.append("", cast.names.astype(str)), return_inverse=True)
-    name = name[1:]  # 0 is no name
+    spellings = np.array(sorted({"", *cast.names.tolist()}), object)
+    name = np.searchsorted(spellings, cast.names)  # 0 is no name
     beyond_ids = cast.labels.max(initial=0) + 1
-    nobody = beyond_ids + len(spellings)
-    key = np.select([cast.labels >= 0, name > 0], [cast.labels, beyond_ids + name], nobody)
-    keys, of_track = np.unique(np.append(key, nobody), return_inverse=True)
-    keys, of_track = keys[:-1], of_track[:-1]
+    known = (cast.labels >= 0) | (name > 0)
+    keys, who = np.unique(
+        np.where(cast.labels >= 0, cast.labels, beyond_ids + name)[known], return_inverse=True
+    )
 
-    named = name > 0
-    pairs, pair = np.unique(of_track[named] * len(spellings) + name[named], return_inverse=True)
-    longest_first = pairs[np.argsort(-np.bincount(pair, tracks.seconds[named]), kind="stable")]
-    owner, first = np.unique(longest_first // len(spellings), return_index=True)
-    names = np.full(len(keys), "", object)
-    names[owner] = spellings[longest_first[first] % len(spellings)]
-    return People(np.where(keys < beyond_ids, keys, -1), names, of_track)
+    episodes = len(tracks.episodes)
+    group, start, end = merge_spans(
+        who * episodes + tracks.episode[known], tracks.start[known], tracks.end[known]
+    )
+    order = np.argsort(-np.bincount(group // max(episodes, 1), end - start).round(3), kind="stable")
+    of_track = np.full(len(tracks), len(keys))
+    of_track[known] = np.argsort(order)[who]
+
+    names = spellings[_longest_name(of_track, name, tracks.seconds, len(keys))]
+    return People(np.where(keys < beyond_ids, keys, -1)[order], names, of_track)
+
+
+def _longest_name(who: NDArray, name: NDArray, seconds: NDArray, people: int) -> NDArray:
+    named, width = name > 0, name.max(initial=0) + 1
+    pairs, pair = np.unique((who * width + name)[named], return_inverse=True)
+    longest_first = pairs[np.argsort(-np.bincount(pair, seconds[named]), kind="stable")]
+    bearer, first = np.unique(longest_first // width, return_index=True)
+    longest = np.zeros(people, np.int64)
+    longest[bearer] = longest_first[first] % width
+    return longest

@@ -1,6 +1,6 @@
 """All that a run found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from facemil.cast.result import Cast
 from facemil.errors import InputError
 from facemil.export.people import People, find_people
 from facemil.export.tables import Table, face_tables, make_tables
-from facemil.ragged import offsets_of
+from facemil.ragged import offsets_of, owners
 from facemil.tracks import Footage, Tracks
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Result:
     notes: tuple[str, ...]  # what the user should know about the run as a whole
     out: Path
     corrections: tuple[Mapping[str, str], ...] = ()  # the rows of the corrections file that is in force
+    ignored: Sequence[int] = ()  # the tracks that those rows set aside
 
     def __repr__(self) -> str:
         counts = f"{len(self.people)} people in {len(self.tracks)} tracks of {len(self.episodes)} episodes"
@@ -50,8 +51,24 @@ class Result:
     @cached_property
     def offsets(self) -> NDArray:
         """Episode i has the tracks from offsets[i] up to offsets[i + 1]."""
-        sizes = [len(episode.footage.tracks) if episode.footage else 0 for episode in self.episodes]
-        return offsets_of(np.array(sizes, np.int64))
+        return offsets_of([len(each.footage.tracks) if each.footage else 0 for each in self.episodes])
+
+    @cached_property
+    def counted(self) -> NDArray:
+        """The indices of the tracks that count as screen time."""
+        return np.delete(np.arange(len(self.tracks)), np.array(self.ignored, np.int64))
+
+    @cached_property
+    def shots(self) -> tuple[NDArray, NDArray]:
+        """Every episode's shots end to end, (shots, 2), and each episode's offset among them."""
+        none = np.zeros((0, 2))
+        shots = [episode.footage.shots if episode.footage else none for episode in self.episodes]
+        return np.concatenate([none, *shots]), offsets_of([len(each) for each in shots])
+
+    @cached_property
+    def track_shots(self) -> NDArray:
+        """Each track's row among those shots."""
+        return self.shots[1][owners(self.offsets)] + self.tracks.shot
 
     @cached_property
     def people(self) -> People:

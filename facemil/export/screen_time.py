@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.ragged import offsets_of, owners
+from facemil.ragged import owners
 
 if TYPE_CHECKING:
     from facemil.export.result import Result
@@ -38,30 +38,25 @@ def merge_spans(
 
 
 def screen_time(result: "Result") -> ScreenTime:
-    tracks, width = result.tracks, len(result.people) + 1
-    episode = owners(result.offsets)
-    seen, heard = episode * width + result.people.of_track, _heard(result)
-    read = np.flatnonzero([each.footage is not None for each in result.episodes])
+    tracks, counted, width = result.tracks, result.counted, len(result.people) + 1
+    seen, heard = (owners(result.offsets) * width + result.people.of_track)[counted], _heard(result)
+    read = np.flatnonzero([episode.footage is not None for episode in result.episodes])
     keys = np.unique(np.concatenate([seen, heard, read * width + width - 1]))
 
     def covered(start: NDArray, end: NDArray) -> NDArray:
-        key, start, end = merge_spans(seen, start, end)
+        key, start, end = merge_spans(seen, start[counted], end[counted])
         return np.bincount(np.searchsorted(keys, key), end - start, len(keys))
 
-    shots = [each.footage.shots if each.footage else np.zeros((0, 2)) for each in result.episodes]
-    first_shot = offsets_of([len(each) for each in shots])
-    shot_start, shot_end = np.concatenate([np.zeros((0, 2)), *shots])[first_shot[episode] + tracks.shot].T
+    face_seconds = covered(tracks.start, tracks.end)
+    shot_seconds = covered(*result.shots[0][result.track_shots].T)
     lines = np.bincount(np.searchsorted(keys, heard), minlength=len(keys))
-    face_seconds, shot_seconds = covered(tracks.start, tracks.end), covered(shot_start, shot_end)
     return ScreenTime(keys // width, keys % width, face_seconds, shot_seconds, lines)
 
 
 def _heard(result: "Result") -> NDArray:
     """The row key of each line of dialogue. Where people share a name, the most seen has its lines."""
     people = result.people
-    seconds = np.bincount(people.of_track, result.tracks.seconds, len(people) + 1)[:-1]
-    rising = np.argsort(seconds, kind="stable").tolist()
-    bearer = {people.names[who].casefold(): who for who in rising if people.names[who]}
+    bearer = {name.casefold(): who for who, name in reversed(list(enumerate(people.names))) if name}
     keys = [
         number * (len(people) + 1) + bearer.get(speaker.casefold(), len(people))
         for number, episode in enumerate(result.episodes)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from facemil.export.screen_time import ScreenTime, screen_time
 from facemil.export.sheet import rounded
-from facemil.ragged import offsets_of, owners
+from facemil.ragged import owners
 
 if TYPE_CHECKING:
     from facemil.export.result import Result
@@ -39,26 +39,18 @@ def face_tables(result: "Result", only: str | None = None) -> Iterator[tuple[str
             yield episode.id, {"track": owners(tracks.face_offsets), "time": rounded(tracks.times), **boxes}
 
 
-def ranking(result: "Result", time: ScreenTime) -> tuple[NDArray, NDArray]:
-    """The people by falling screen time, and each one's seconds in that order."""
-    seconds = rounded(np.bincount(time.who, time.face_seconds, len(result.people) + 1)[:-1])
-    order = np.argsort(-seconds, kind="stable")
-    return order, seconds[order]
-
-
 def _cast(result: "Result", time: ScreenTime) -> Table:
     people, tracks = result.people, result.tracks
-    order, seconds = ranking(result, time)
 
     def total(who: NDArray, weights: NDArray | None = None) -> NDArray:
-        return np.bincount(who, weights, len(people) + 1)[order]
+        return np.bincount(who, weights, len(people) + 1)[:-1]
 
     appearances = np.unique(people.of_track * len(result.episodes) + owners(result.offsets))
     sure_seconds = total(people.of_track, tracks.seconds * result.cast.confidence)
     return {
-        "person": _person(people.ids[order]),
-        "name": people.names[order],
-        "seconds": seconds,
+        "person": _person(people.ids),
+        "name": people.names,
+        "seconds": rounded(total(time.who, time.face_seconds)),
         "tracks": total(people.of_track),
         "episodes": total(appearances // max(len(result.episodes), 1)),
         "lines": total(time.who, time.lines).astype(int),
@@ -93,10 +85,8 @@ def _tracks(result: "Result", ids: NDArray) -> Table:
 
 
 def _shots(result: "Result", ids: NDArray) -> Table:
-    none = np.zeros((0, 2))
-    shots = [episode.footage.shots if episode.footage else none for episode in result.episodes]
-    start, end = rounded(np.concatenate([none, *shots])).T
-    return {**_numbered("shot", ids, offsets_of([len(each) for each in shots])), "start": start, "end": end}
+    shots, offsets = result.shots
+    return {**_numbered("shot", ids, offsets), "start": rounded(shots[:, 0]), "end": rounded(shots[:, 1])}
 
 
 def _lines(result: "Result", ids: NDArray) -> Table:
