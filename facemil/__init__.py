@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from facemil.dialogue import Dialogue as Dialogue
+    from facemil.dialogue import read_dialogue as read_dialogue
     from facemil.errors import FacemilError as FacemilError
     from facemil.tracks import Tracks as Tracks
     from facemil.video.shots import find_shots as find_shots
@@ -12,6 +14,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
+    "Dialogue": "dialogue",
+    "read_dialogue": "dialogue",
     "FacemilError": "errors",
     "Tracks": "tracks",
     "find_shots": "video.shots",

@@ -1,0 +1,71 @@
+"""Timed, named lines as column arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from facemil.errors import InputError
+
+COLUMNS = ("start", "end", "speaker", "scene", "text", "visible")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dialogue:
+    """One episode's n lines in time order. A line is one speaker's part of one subtitle cue."""
+
+    start: NDArray  # (n,) float64 seconds
+    end: NDArray  # (n,) float64, exclusive
+    speaker: NDArray  # (n,) str objects; "" when unknown, or when several speak at once
+    scene: NDArray  # (n,) int32, from 0
+    text: NDArray  # (n,) str objects
+    visible: NDArray  # (n,) bool; False for a voice-over, or a voice off screen or on the phone
+    matched: float = 1.0  # the share of the subtitles' words found in the transcript
+    note: str = ""  # what was chosen, assumed or corrected, for the user to read
+
+    def __post_init__(self) -> None:
+        for column in COLUMNS:
+            if (shape := np.shape(getattr(self, column))) != (np.size(self.start),):
+                raise InputError(f"{column} must hold one value for each line, not have shape {shape}")
+        if not np.isfinite([self.start, self.end]).all() or (self.end < self.start).any():
+            raise InputError("start and end must be finite times, with no end before its start")
+        if (np.diff(self.start) < 0).any():
+            raise InputError("lines must be in order of their start")
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __repr__(self) -> str:
+        return f"<Dialogue: {len(self)} lines by {len(self.names)} speakers>"
+
+    @property
+    def names(self) -> list[str]:
+        """The speakers, in alphabetical order."""
+        return sorted(set(self.speaker) - {""})
+
+    @classmethod
+    def from_arrays(
+        cls,
+        start: ArrayLike,
+        end: ArrayLike,
+        speaker: ArrayLike,
+        *,
+        scene: ArrayLike = 0,
+        text: ArrayLike = "",
+        visible: ArrayLike = True,
+    ) -> "Dialogue":
+        """Lines from your own diarisation, in any order. A single value stands for every line."""
+        given: Any = start, end, speaker, scene, text, visible
+        dtypes = np.float64, np.float64, object, np.int32, object, bool
+        try:
+            columns = np.broadcast_arrays(*map(np.atleast_1d, map(np.asarray, given, dtypes)))
+        except ValueError as error:
+            raise InputError(f"each column must hold one value for each line: {error}") from None
+        order = np.argsort(columns[0], kind="stable")
+        start, end, speaker, scene, text, visible = (column[order] for column in columns)
+        return cls(start, end, speaker, scene, text, visible)
+
+
+def join_notes(*notes: str) -> str:
+    return "; ".join(filter(None, notes))

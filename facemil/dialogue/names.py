@@ -1,0 +1,139 @@
+"""From the labels that stand before lines of dialogue to one spelling for each character."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from facemil.dialogue import vocabulary
+from facemil.dialogue.source import BRACKETED, read_source, spoken
+from facemil.dialogue.table import split_rows
+from facemil.dialogue.words import fold
+from facemil.errors import DialogueError
+
+MAX_NAME_WORDS = 6
+WORD = re.compile(r"[^\s.,#\"“”]+")
+SEVERAL = re.compile(r"\s(?:and|et|und|y|и)\s|[&/+、]|,(?! ?[js]r\b)", re.IGNORECASE)
+CONTINUED = re.compile(r"\s(?:cont'?d|cont|continued|continuing)\.?$", re.IGNORECASE)
+VOICE_OF = re.compile(r"^voice of |'s voice$", re.IGNORECASE)
+NAME_START = re.compile(r"[^\W\d_]|\d+(?:st|nd|rd|th) ", re.IGNORECASE)
+NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@_*~。！？，]|\.\.|--")
+INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
+CAPITALS = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)
+
+Aliases = Mapping[str, str]
+
+
+class Label(NamedTuple):
+    """What a label says of its speaker."""
+
+    name: str  # as written, less any direction; "" for a group
+    visible: bool = True
+
+    def heard_as(self, speech: str) -> "Label":
+        """The label, heeding a direction such as `(on phone)` at the start of the speech."""
+        direction = BRACKETED.match(speech.lstrip())
+        return (
+            self._replace(visible=False) if direction and vocabulary.OFF_SCREEN.search(direction[0]) else self
+        )
+
+
+def parse_label(label: str) -> Label | None:
+    """Read `ANN (V.O.)` or `Ann and Bo`. None if the text has not the shape of a label."""
+    label = label.replace("’", "'")
+    name = spoken(label)
+    visible = not (vocabulary.OFF_SCREEN.search(label) or VOICE_OF.search(name))
+    name = VOICE_OF.sub("", CONTINUED.sub("", vocabulary.OFF_SCREEN.sub("", name) or name).strip(" ,-"))
+    if not NAME_START.match(name) or NOT_IN_A_NAME.search(name):
+        return None
+    people = [words_of(part) for part in SEVERAL.split(name)]
+    if max(map(len, people)) > MAX_NAME_WORDS:
+        return None
+    first, *_, last = people[0] * 2 or ["", ""]
+    if len(people) > 1 or last in vocabulary.GROUPS or first in ("all", "both", "everyone", "everybody"):
+        return Label("", visible)
+    return Label(name, visible and last not in vocabulary.HEARD_ONLY)
+
+
+def words_of(name: str) -> list[str]:
+    return WORD.findall(name.lower().replace("’", "'"))
+
+
+def key_of(name: str) -> str:
+    """What is left of a name without its letter case, accents and full stops."""
+    return " ".join(WORD.findall(fold(name)))
+
+
+def is_prose(label: str) -> bool:
+    """Whether this is a credit, a heading or the start of a sentence, in any letter case."""
+    words = words_of(spoken(label))
+    if len(words) > 1 and words[-1] in vocabulary.ROLES:  # Second Officer, Cast Doctor
+        return False
+    if len(words) > 1 and words[0] in vocabulary.ROLES:  # Dr. No, Mrs. Story
+        return False
+    return not (vocabulary.SENTENCE.isdisjoint(words) and vocabulary.HEADINGS.isdisjoint(words))
+
+
+def spell(name: str) -> str:
+    """The one way that a name is written, whatever letter case it came in."""
+    name = INITIAL.sub(lambda letter: letter[0].title(), name.replace("İ", "i").lower())
+    first, *rest = CAPITALS.sub(lambda word: word[0].upper(), name).split()
+    inner = [word.lower() if word.lower() in vocabulary.PARTICLES else word for word in rest[:-1]]
+    return " ".join([first, *inner, *rest[-1:]])
+
+
+def characters(names: Iterable[str], aliases: Aliases) -> dict[str, str]:
+    """Each name as written, with the name of the character that it stands for."""
+    counts = Counter(filter(None, names))
+    chosen = {key_of(name): name for name in aliases.values() if name}
+    chosen |= {key_of(alias): name for alias, name in aliases.items()}
+    keys = {name: key_of(name) for name in counts}
+    same = _full_names(set(keys.values()), chosen)
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, count in counts.items():
+        spellings[same.get(keys[name], keys[name])][spell(name)] += count
+    usual = {key: min(seen, key=lambda name: (-seen[name], name)) for key, seen in spellings.items()}
+    usual |= chosen
+    return {"": ""} | {name: usual[same.get(key, key)] for name, key in keys.items()}
+
+
+def _full_names(keys: set[str], chosen: Aliases) -> dict[str, str]:
+    """Join `ann` and `ann lee` where there is only one Ann, and the aliases do not keep the two apart."""
+    longer = defaultdict(list)
+    for key in keys:
+        first, *rest = key.split(" ")
+        surname = all(word.replace("-", "").replace("'", "").isalpha() for word in rest)
+        if rest and surname and rest[-1] not in vocabulary.KIN | vocabulary.ROLES:
+            longer[first].append(key)
+    same = {}
+    for first, (full, *others) in longer.items():
+        if first in keys and first not in vocabulary.ROLES and not others:
+            if full not in chosen:
+                same[full] = first
+            elif first not in chosen:
+                same[first] = full
+    return same
+
+
+def read_aliases(path: str | PathLike, encoding: str | None = None) -> dict[str, str]:
+    """Read a CSV file with the columns `alias` and `name`. An empty name means nobody."""
+    path = Path(path)
+    text = read_source(path, encoding)
+    for rows in split_rows(text):
+        for number, row in enumerate(rows):
+            header = [cell.casefold() for cell in row]
+            if "alias" in header and "name" in header:
+                return _alias_rows(path, rows[number + 1 :], header.index("alias"), header.index("name"))
+    raise DialogueError(f"{path} needs a header row with the columns alias and name")
+
+
+def _alias_rows(path: Path, rows: list[list[str]], alias_column: int, name_column: int) -> dict[str, str]:
+    aliases: dict[str, str] = {}
+    for row in rows:
+        cells = dict(enumerate(row))
+        alias, name = cells.get(alias_column, ""), cells.get(name_column, "")
+        if alias and aliases.setdefault(key_of(alias), name) != name:
+            raise DialogueError(f"{path} gives {alias!r} two names: {aliases[key_of(alias)]!r} and {name!r}")
+    return aliases
