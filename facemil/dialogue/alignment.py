@@ -36,7 +36,7 @@ class Alignment:
 
 
 def align(sentences: list[str], breaks: list[Break], speeches: list[str]) -> Alignment:
-    """Align the words of the subtitles' sentences with those of the speeches. Each sentence has a word."""
+    """Align the words of the subtitles' sentences with those of the speeches."""
     numbers: dict[str, int] = {}
     heard, heard_offsets = _numbered(sentences, numbers, "subtitles")
     written, written_offsets = _numbered(speeches, numbers, "transcript")
@@ -56,7 +56,8 @@ def align(sentences: list[str], breaks: list[Break], speeches: list[str]) -> Ali
     speech = _vote(sentence, speech_of_word, np.where(equal, worth, 1), len(sentences))
     hits = np.bincount(sentence, equal & (speech_of_word == speech[sentence]), len(sentences))
     certain = (hits >= 3) & (hits > 0.6 * sizes)
-    agrees = _agreement(equal, heard_offsets, hits)
+    agrees = _in_agreeing_passage(equal, heard_offsets, hits)
+    agrees |= _in_found_speech(speech, hits, sizes, agrees, np.diff(written_offsets))
     coverage = sizes[agrees].sum() / min(len(heard), len(written))
     return Alignment(np.where(agrees, speech, -1), certain, float(equal.mean()), float(coverage))
 
@@ -117,7 +118,7 @@ def _vote(sentence: NDArray, speech: NDArray, weight: NDArray, count: int) -> ND
     return winner
 
 
-def _agreement(equal: NDArray, offsets: NDArray, hits: NDArray) -> NDArray:
+def _in_agreeing_passage(equal: NDArray, offsets: NDArray, hits: NDArray) -> NDArray:
     """Which sentences are matched by more than the chance that any two texts share words.
 
     A long sentence can show that alone. A short or reworded one needs the words around it to match.
@@ -130,4 +131,20 @@ def _agreement(equal: NDArray, offsets: NDArray, hits: NDArray) -> NDArray:
     alone = (hits >= 5) & (hits >= 0.6 * sizes)
     return (
         alone | (nearby & (hits >= 0.4 * sizes)) | (before & after & ((hits >= 0.25 * sizes) | (sizes <= 3)))
+    )
+
+
+def _in_found_speech(
+    speech: NDArray, hits: NDArray, sizes: NDArray, agrees: NDArray, lengths: NDArray
+) -> NDArray:
+    """The same question from the transcript's side, for sentences beside lines that it lacks.
+
+    These match in part within a speech that is known to be spoken, or in the main next to one.
+    """
+    heard = np.bincount(speech[speech >= 0], hits[speech >= 0], len(lengths))
+    found = (heard >= 5) & (heard >= 0.7 * lengths)
+    found[speech[agrees & (hits >= 3)]] = True
+    beside = np.convolve(found, [1, 1, 1])[1:-1] > 0
+    return (speech >= 0) & (
+        (found[speech] & (hits >= 0.35 * sizes)) | (beside[speech] & (hits >= 0.65 * sizes))
     )

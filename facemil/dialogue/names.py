@@ -22,6 +22,7 @@ NAME_START = re.compile(r"[^\W\d_]|\d+(?:st|nd|rd|th) ", re.IGNORECASE)
 NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@_*~。！？，]|\.\.|--")
 INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
 CAPITALS = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)
+PLAIN_WORD = re.compile(r"[^\W\d]+(?:['-][^\W\d]{2,})*")
 
 Aliases = Mapping[str, str]
 
@@ -90,7 +91,10 @@ def characters(names: Iterable[str], aliases: Aliases) -> dict[str, str]:
     chosen = {key_of(name): name for name in aliases.values() if name}
     chosen |= {key_of(alias): name for alias, name in aliases.items()}
     keys = {name: key_of(name) for name in counts}
-    same = _full_names(set(keys.values()), chosen)
+    uses: Counter[str] = Counter()
+    for name, count in counts.items():
+        uses[keys[name]] += count
+    same = _joined(uses, chosen)
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name, count in counts.items():
         spellings[same.get(keys[name], keys[name])][spell(name)] += count
@@ -99,21 +103,28 @@ def characters(names: Iterable[str], aliases: Aliases) -> dict[str, str]:
     return {"": ""} | {name: usual[same.get(key, key)] for name, key in keys.items()}
 
 
-def _full_names(keys: set[str], chosen: Aliases) -> dict[str, str]:
-    """Join `ann` and `ann lee` where there is only one Ann, and the aliases do not keep the two apart."""
-    longer = defaultdict(list)
-    for key in keys:
-        first, *rest = key.split(" ")
-        surname = all(word.replace("-", "").replace("'", "").isalpha() for word in rest)
-        if rest and surname and rest[-1] not in vocabulary.KIN | vocabulary.ROLES:
-            longer[first].append(key)
-    same = {}
-    for first, (full, *others) in longer.items():
-        if first in keys and first not in vocabulary.ROLES and not others:
+def _joined(uses: Counter[str], chosen: Aliases) -> dict[str, str]:
+    """Join a full name with one of its words, if nobody else has that word and no alias parts them.
+
+    A first name always joins. A last word may be a surname, or the `Ann` of `Fake Ann`, so it joins only
+    a full name that is used once or twice, before it, as scripts introduce people.
+    """
+    order = {key: number for number, key in enumerate(uses)}
+    bearers = defaultdict(list)
+    for key in uses:
+        if len(words := key.split(" ")) > 1 and all(map(PLAIN_WORD.fullmatch, words)):
+            bearers[words[0]].append(key)
+            bearers[words[-1]].append(key)
+    same: dict[str, str] = {}
+    for short, (full, *others) in bearers.items():
+        first, *_, last = full.split(" ")
+        if short not in uses or others or last in vocabulary.KIN or {first, last} & vocabulary.ROLES:
+            continue
+        if short == first or (uses[full] <= 2 and order[full] < order[short]):
             if full not in chosen:
-                same[full] = first
-            elif first not in chosen:
-                same[first] = full
+                same.setdefault(full, short)
+            elif short not in chosen:
+                same[short] = full
     return same
 
 

@@ -15,6 +15,7 @@ from facemil.errors import DialogueError
 
 TRANSCRIPT_SUFFIXES = (".txt", ".html", ".htm", ".csv", ".tsv", ".fountain", ".md")
 EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>", re.IGNORECASE)
+RUN_ON_SCENE = re.compile(r"(?<=\S) *(?=\[scene:)", re.IGNORECASE)
 
 
 def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
@@ -32,7 +33,7 @@ def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
 
 
 def _from_prose(text: str) -> list[Speech]:
-    lines = [line.rstrip() for line in EMPHASIS.sub("", text).split("\n")]
+    lines = [line.rstrip() for line in RUN_ON_SCENE.sub("\n", EMPHASIS.sub("", text)).split("\n")]
     scenes = scene_starts(lines)
     labelled = labelled_speeches(lines, scenes)
     if _labels(labelled) > sum(map(bool, lines)) / 3:

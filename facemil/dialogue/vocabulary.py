@@ -55,8 +55,8 @@ HEADINGS = _words("""
 _NOISES = """
     applau(?:se|d) bang bark beep blar blow breath buzz cackl chant chatter cheer chim chirp chok chuckl clang
     clank clap clatter clear click clink clos continu cough crack crash creak cr(?:y|ie) ding echo exclaim
-    exhal
-    explo(?:sion|d) fad footstep gasp giggl groan growl grunt gulp gunfire gunshot hiss honk howl hum imitat
+    exhal explo(?:sion|d) fad footstep gasp giggl groan growl grunt gulp gunfire gunshot hiss honk howl hum
+    imitat bell horn noise sound theme clamo(?:u?r) commotion crowd engine rev tires? wind water glass dog
     inaudible indistinct inhal knock laugh laughter mimic moan mouth muffl mumbl murmur music mutter open pant
     pause play read ring roar rumbl rustl scoff scream screech shatter shout shriek shush sigh silence sing
     singsong siren slam slur snarl sneez snicker sniff sniffl snor snort sob speak splash squeak squeal
