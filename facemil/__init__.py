@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from facemil.boosting.bags import Bags as Bags
+    from facemil.boosting.estimator import SSMILBoost as SSMILBoost
     from facemil.dialogue import Dialogue as Dialogue
     from facemil.dialogue import read_dialogue as read_dialogue
     from facemil.errors import FacemilError as FacemilError
@@ -14,6 +16,8 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
+    "Bags": "boosting.bags",
+    "SSMILBoost": "boosting.estimator",
     "Dialogue": "dialogue",
     "read_dialogue": "dialogue",
     "FacemilError": "errors",

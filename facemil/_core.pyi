@@ -1,6 +1,42 @@
 import numpy as np
 from numpy.typing import NDArray
 
+def assign_bins(rows: NDArray, edges: NDArray, codes: NDArray, first: int, threads: int, /) -> None: ...
+def count_bins(codes: NDArray[np.uint8], threads: int, /) -> NDArray[np.int64]: ...
+def best_stumps(
+    codes: NDArray, at_most: NDArray, columns: NDArray, gradients: NDArray, shortlist: int, threads: int, /
+) -> tuple[NDArray[np.int64], NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64]]: ...
+def add_stumps(
+    columns: NDArray,
+    features: NDArray,
+    thresholds: NDArray,
+    values: NDArray,
+    before: NDArray,
+    after: NDArray,
+    threads: int,
+    /,
+) -> None: ...
+def add_binned_stumps(
+    codes: NDArray,
+    features: NDArray,
+    cuts: NDArray,
+    values: NDArray,
+    before: NDArray,
+    after: NDArray,
+    threads: int,
+    /,
+) -> None: ...
+def bag_gradients(
+    scores: NDArray,
+    members: NDArray | None,
+    offsets: NDArray,
+    targets: NDArray,
+    weights: NDArray,
+    posterior: int,
+    gradients: NDArray,
+    threads: int,
+    /,
+) -> NDArray[np.float64]: ...
 def widest_instruction_set() -> int: ...
 def instruction_set() -> int: ...
 def use_instruction_set(index: int, /) -> None: ...

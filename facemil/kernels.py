@@ -9,6 +9,8 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from facemil.boosting_kernels import bag_gradients as bag_gradients
+from facemil.boosting_kernels import best_stumps as best_stumps
 from facemil.errors import InputError
 from facemil.native import core, thread_count
 from facemil.native import instruction_set as instruction_set

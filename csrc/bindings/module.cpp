@@ -3,6 +3,8 @@
 #include "dispatch.h"
 
 #include "bindings/edges.h"
+#include "bindings/gradients.h"
+#include "bindings/stumps.h"
 
 PYBIND11_MODULE(_core, module) {
     using namespace facemil;
@@ -20,4 +22,6 @@ PYBIND11_MODULE(_core, module) {
     module.def("use_instruction_set", [](int set) { use_instruction_set(InstructionSet(set)); });
 
     bind_edges(module);
+    bind_gradients(module);
+    bind_stumps(module);
 }

@@ -1,0 +1,139 @@
+#include "stumps.h"
+
+#include <algorithm>
+#include <numeric>
+#include <vector>
+
+#include "buffer.h"
+
+namespace facemil {
+namespace {
+
+constexpr Index least_task = 1 << 19, largest_task = 1 << 26;  // in rows times columns
+constexpr Index most_columns_per_task = 256;
+
+// (columns, classes). Tasks begin at whole passes, so the merits do not depend on how many there are.
+std::vector<float> rate_columns(const Scan& scan, const Bins& bins, const StumpSearch& search,
+                                Workers& workers) {
+    const Index work = bins.rows * search.count, threads = workers.count(ceil_div(work, least_task));
+    const Index needed =
+        std::max(ceil_div(work, largest_task), ceil_div(search.count, most_columns_per_task));
+    const Index step = round_up(ceil_div(search.count, round_up(needed, threads)), scan.columns_per_pass);
+    std::vector<float> merits(search.count * search.classes);
+    workers.run(ceil_div(search.count, step), [&](Index task, Index) {
+        const Index first = task * step, count = std::min(step, search.count - first);
+        const Buffer<float> scratch(scan.scratch + count * scan.scratch_per_column);
+        scan.rate(bins, search.columns + first, count, search.gradients, search.classes,
+                  &merits[first * search.classes], scratch.data());
+    });
+    return merits;
+}
+
+// (classes, length): the features that deserve the closer look, the most promising first.
+std::vector<int64_t> make_shortlists(const StumpLoops& loops, const Bins& bins, const StumpSearch& search,
+                                     Index length, Workers& workers) {
+    std::vector<float> merits(search.count * search.classes);
+    if (length < search.count)
+        merits = rate_columns(loops.scan(search.classes, search.shortlist > 0), bins, search, workers);
+    std::vector<int64_t> shortlists;
+    for (Index c = 0; c < search.classes; ++c) {
+        for (Index place = 0; place < length; ++place) {
+            Index best = 0;
+            for (Index j = 1; j < search.count; ++j)
+                if (merits[j * search.classes + c] > merits[best * search.classes + c]) best = j;
+            merits[best * search.classes + c] = -1;
+            shortlists.push_back(search.columns[best]);
+        }
+    }
+    return shortlists;
+}
+
+// (shortlisted features, bin_count, 2). Floats hold the sums of a block of rows, and doubles those of all.
+std::vector<double> sum_by_bin(const StumpLoops& loops, const Bins& bins, const StumpSearch& search,
+                               const std::vector<int64_t>& shortlists, Workers& workers) {
+    constexpr Index block = 1 << 14, strip = 1 << 9;
+    const Index entries = shortlists.size(), length = entries / search.classes;
+    const Index size = entries * bin_count * 2, blocks = ceil_div(bins.rows, block);
+    const Buffer<float> partial(blocks * size);
+    workers.run(blocks, [&](Index task, Index) {
+        float* sums = &partial[task * size];
+        std::fill_n(sums, size, 0.f);
+        for (Index top = task * block; top < std::min((task + 1) * block, bins.rows); top += strip)
+            for (Index e = 0; e < entries; ++e)
+                loops.sum_by_bin(bins.codes + shortlists[e] * bins.rows + top,
+                                 search.gradients + top * search.classes + e / length,
+                                 std::min(strip, bins.rows - top), search.classes, sums + e * bin_count * 2);
+    });
+    std::vector<double> sums(&partial[0], &partial[size]);
+    for (Index task = 1; task < blocks; ++task)
+        for (Index i = 0; i < size; ++i) sums[i] += partial[task * size + i];
+    return sums;
+}
+
+struct Cut {
+    Index bin = bin_count - 1;
+    double gain = -1;
+};
+
+Cut best_cut(const double* sums, const int64_t* at_most, Index rows) {
+    double total = 0, below = 0;
+    for (Index bin = 0; bin < bin_count; ++bin) total += sums[2 * bin];
+    const double mean = total / rows;
+    Cut best;
+    for (Index bin = 0; bin < bin_count - 1; ++bin) {
+        below += sums[2 * bin];
+        const double left = at_most[bin], excess = below - mean * left;
+        if (left <= 0 || left >= rows) continue;
+        const double gain = excess * excess * rows / (left * (rows - left));
+        if (gain > best.gain) best = {bin, gain};
+    }
+    return best;
+}
+
+template <class T, class Loop>
+void add_in_blocks(Loop loop, const StumpTable<T>& table, const float* before, float* after,
+                   Workers& workers) {
+    const Index block = round_up(ceil_div(1 << 18, table.classes * (1 + table.rounds / 16)), 256);
+    workers.run(ceil_div(table.rows, block), [&](Index task, Index) {
+        loop(table, task * block, std::min((task + 1) * block, table.rows), before, after);
+    });
+}
+
+}  // namespace
+
+void best_stumps(const Bins& bins, const StumpSearch& search, const FoundStumps& found, Workers& workers) {
+    const StumpLoops& loops = stump_loops();
+    const Index length = std::clamp<Index>(search.shortlist, 1, search.count);
+    const std::vector<int64_t> shortlists = make_shortlists(loops, bins, search, length, workers);
+    const std::vector<double> sums = sum_by_bin(loops, bins, search, shortlists, workers);
+    for (Index c = 0; c < search.classes; ++c) {
+        Index winner = c * length;
+        Cut best;
+        for (Index e = winner; e < (c + 1) * length; ++e) {
+            const Cut cut =
+                best_cut(&sums[e * bin_count * 2], bins.at_most + shortlists[e] * bin_count, bins.rows);
+            if (cut.gain > best.gain) best = cut, winner = e;
+        }
+        found.features[c] = shortlists[winner];
+        found.cuts[c] = best.bin;
+        found.gains[c] = std::max(best.gain, 0.);
+        const double* pairs = &sums[winner * bin_count * 2];
+        for (int side = 0; side < 2; ++side) {
+            double signed_sum = 0, size_sum = 0;
+            for (Index bin = side ? best.bin + 1 : 0; bin < (side ? bin_count : best.bin + 1); ++bin)
+                signed_sum += pairs[2 * bin], size_sum += pairs[2 * bin + 1];
+            found.sums[4 * c + side] = signed_sum;
+            found.sums[4 * c + 2 + side] = size_sum;
+        }
+    }
+}
+
+void add_stumps(const StumpTable<uint8_t>& table, const float* before, float* after, Workers& workers) {
+    add_in_blocks(stump_loops().add_binned, table, before, after, workers);
+}
+
+void add_stumps(const StumpTable<float>& table, const float* before, float* after, Workers& workers) {
+    add_in_blocks(stump_loops().add_raw, table, before, after, workers);
+}
+
+}  // namespace facemil

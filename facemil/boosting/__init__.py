@@ -1,0 +1,1 @@
+"""Semi-supervised multiple instance boosting (Köstinger et al. 2011). It knows only arrays."""
