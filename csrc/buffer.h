@@ -1,6 +1,8 @@
 // Working memory that starts on a cache line and is not initialised.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <memory>
 #include <new>
@@ -18,6 +20,12 @@ public:
             posix_memalign(&memory, 64, (count ? count : 1) * sizeof(T)))
             throw std::bad_alloc();
         memory_.reset(static_cast<T*>(memory));
+#ifdef MADV_HUGEPAGE
+        // As NumPy does: the first touch of small pages costs as much as a pass of a kernel.
+        constexpr uintptr_t page = 4096;
+        const uintptr_t start = (uintptr_t(memory) + page - 1) / page * page, bytes = count * sizeof(T);
+        if (bytes >= 4 << 20) madvise(reinterpret_cast<void*>(start), bytes - page, MADV_HUGEPAGE);
+#endif
     }
 
     T* data() const { return memory_.get(); }

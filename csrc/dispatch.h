@@ -30,3 +30,15 @@ void use_instruction_set(InstructionSet set);
     namespace avx512 { extern const Loops table; }   \
     inline const Loops& table() { return FACEMIL_CHOOSE(table); }
 // clang-format on
+
+// For tables of a template Loops<T>: declares `table_float`, `table_double` and `table<T>()`.
+#define FACEMIL_DECLARE_FLOAT_LOOPS(Loops, table)        \
+    FACEMIL_DECLARE_LOOPS(Loops<float>, table##_float)   \
+    FACEMIL_DECLARE_LOOPS(Loops<double>, table##_double) \
+    template <class T>                                   \
+    const Loops<T>& table() {                            \
+        if constexpr (sizeof(T) == sizeof(float))        \
+            return table##_float();                      \
+        else                                             \
+            return table##_double();                     \
+    }

@@ -1,6 +1,5 @@
 #include "workers.h"
 
-#include <atomic>
 #include <exception>
 #include <thread>
 #include <vector>
@@ -12,25 +11,25 @@ using Clock = std::chrono::steady_clock;
 Workers::Workers(Index threads, std::function<bool()> interrupted)
     : threads_(threads < 1 ? 1 : threads), interrupted_(std::move(interrupted)), asked_(Clock::now()) {}
 
-void Workers::heed_interrupt() {
+void Workers::checkpoint(Index worker) {
+    if (failed_) throw Interrupted();
     // Asking may wait for the interpreter's lock, so it is rare.
-    if (Clock::now() - asked_ < std::chrono::milliseconds(100)) return;
+    if (worker != 0 || Clock::now() - asked_ < std::chrono::milliseconds(100)) return;
     if (interrupted_()) throw Interrupted();
     asked_ = Clock::now();
 }
 
 void Workers::run(Index tasks, const std::function<void(Index, Index)>& work) {
     std::atomic<Index> next{0};
-    std::atomic<bool> failed{false};
     std::exception_ptr failure;
     const auto serve = [&](Index worker) {
         try {
-            for (Index task; !failed && (task = next++) < tasks;) {
+            for (Index task; (task = next++) < tasks;) {
                 work(task, worker);
-                if (worker == 0) heed_interrupt();
+                checkpoint(worker);
             }
         } catch (...) {
-            if (!failed.exchange(true)) failure = std::current_exception();
+            if (!failed_.exchange(true)) failure = std::current_exception();
         }
     };
     std::vector<std::thread> threads;

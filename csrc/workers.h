@@ -1,6 +1,7 @@
 // Threads for one call. None outlives `run`, so a forked child inherits no pool and no held lock.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 
@@ -23,10 +24,12 @@ public:
     // bounds nor the order of any sum depend on the number of threads.
     void run(Index tasks, const std::function<void(Index task, Index worker)>& work);
 
-private:
-    void heed_interrupt();
+    // For a longer task to call now and then. Throws if the run is to stop.
+    void checkpoint(Index worker);
 
+private:
     Index threads_;
+    std::atomic<bool> failed_{false};
     std::function<bool()> interrupted_;
     std::chrono::steady_clock::time_point asked_;
 };

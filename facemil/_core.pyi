@@ -43,3 +43,16 @@ def use_instruction_set(index: int, /) -> None: ...
 def edge_change_ratio(
     previous: NDArray[np.uint8], current: NDArray[np.uint8], radius: int, threads: int, /
 ) -> float: ...
+
+MOST_RANK: int
+
+def min_min_distances(
+    features: NDArray,
+    offsets: NDArray,
+    other_features: NDArray | None,
+    other_offsets: object,
+    threads: int,
+    /,
+) -> NDArray: ...
+def floyd_warshall(distances: NDArray, threads: int, /) -> NDArray: ...
+def canonical_similarities(bases: NDArray, top: int, threads: int, /) -> NDArray: ...

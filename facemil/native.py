@@ -49,13 +49,18 @@ def using_instruction_set(name: str) -> Iterator[None]:
         core.use_instruction_set(before)
 
 
+def usable_cores() -> int:
+    """How many cores this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count(n_threads: int | None) -> int:
     """`n_threads`, checked. None or -1 means OMP_NUM_THREADS, else every core that this process may use."""
     if n_threads is None or n_threads == -1:
         setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         if setting.isdecimal() and int(setting):
             return min(int(setting), _MOST_THREADS)
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
     if not isinstance(n_threads, Integral) or n_threads < 1:
         raise InputError(f"n_threads must be a positive integer, or None for every core, not {n_threads!r}")
     return min(int(n_threads), _MOST_THREADS)

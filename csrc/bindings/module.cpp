@@ -5,6 +5,7 @@
 #include "bindings/edges.h"
 #include "bindings/gradients.h"
 #include "bindings/stumps.h"
+#include "bindings/tracks.h"
 
 PYBIND11_MODULE(_core, module) {
     using namespace facemil;
@@ -24,4 +25,6 @@ PYBIND11_MODULE(_core, module) {
     bind_edges(module);
     bind_gradients(module);
     bind_stumps(module);
+    bind_tracks<float>(module);
+    bind_tracks<double>(module);
 }

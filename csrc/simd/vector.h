@@ -14,6 +14,8 @@
 #include "matrix.h"
 
 #define FACEMIL_INLINE [[gnu::always_inline]] inline
+// An array of vectors stays in registers only if every loop over it is unrolled.
+#define FACEMIL_UNROLL _Pragma("GCC unroll 64")
 
 namespace facemil::FACEMIL_TARGET {
 namespace {
@@ -25,6 +27,15 @@ constexpr int vector_bytes = 32;
 #else
 constexpr int vector_bytes = 16;
 #endif
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+constexpr int vector_registers = 32;
+#else
+constexpr int vector_registers = 16;
+#endif
+
+template <class T>
+constexpr T infinity = T(__builtin_inff());
 
 template <class T>
 constexpr int lanes = vector_bytes / sizeof(T);
@@ -64,6 +75,32 @@ FACEMIL_INLINE V min(V a, V b) {
 template <class V>
 FACEMIL_INLINE V max(V a, V b) {
     return a > b ? a : b;
+}
+
+FACEMIL_INLINE float square_root(float value) { return __builtin_sqrtf(value); }
+FACEMIL_INLINE double square_root(double value) { return __builtin_sqrt(value); }
+
+template <class V>
+FACEMIL_INLINE V square_root(V vector) {
+    V roots;
+    for (unsigned lane = 0; lane < sizeof vector / sizeof vector[0]; ++lane)
+        roots[lane] = square_root(vector[lane]);
+    return roots;
+}
+
+// The sum of a vector's lanes, by halves.
+template <class V>
+FACEMIL_INLINE auto add_lanes(V vector) {
+    constexpr int count = sizeof vector / sizeof vector[0];
+    if constexpr (count == 2) {
+        return vector[0] + vector[1];
+    } else {
+        union {
+            V whole;
+            Vector<decltype(+vector[0]), count / 2> halves[2];
+        } parts{vector};
+        return add_lanes(parts.halves[0] + parts.halves[1]);
+    }
 }
 
 // Bit i says whether lane i is other than zero.

@@ -1,0 +1,147 @@
+// Faces rounded to small integers, with a bound on what the rounding moved them by.
+//
+// A face is its piece's centre plus a residual, and each is rounded on a scale of its own. The error then
+// shrinks with the spread within the track, which is what a screen has to tell apart.
+#pragma once
+
+#include "simd/distances.h"
+#include "simd/vector.h"
+
+namespace facemil::FACEMIL_TARGET {
+namespace {
+
+#ifdef __AVX512VNNI__
+// The instruction takes one side unsigned, so columns are packed with 128 added to each digit.
+using Digit = int8_t;
+constexpr int32_t digit_bias = 128, word_bias = int32_t(0x80808080);
+#else
+using Digit = int16_t;
+constexpr int32_t digit_bias = 0, word_bias = 0;
+#endif
+constexpr Index digits = 4 / sizeof(Digit);
+constexpr float largest_digit = (1 << (8 * sizeof(Digit) - 1)) - 1;
+constexpr float largest_norm = 40000;  // so that no product of two codes overflows
+constexpr float unit_roundoff = 0x1p-24;
+
+struct CodeProduct {
+    using Word = int32_t;
+    using Sum = int32_t;
+    using Words = Vector<int32_t>;
+    static constexpr int rows = vector_registers == 32 ? 8 : 5, vectors = vector_registers == 32 ? 3 : 2;
+    static int32_t start(const int32_t* code, Index words) { return code[words + field_start]; }
+
+    FACEMIL_INLINE static Words fold(Words sum, Words row, Words column) {
+#if defined(__AVX512VNNI__)
+        // GCC 12 surrounds the intrinsic with copies.
+        asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));
+        return sum;
+#elif defined(__AVX2__)
+        return sum + Words(_mm256_madd_epi16(__m256i(row), __m256i(column)));
+#elif defined(__x86_64__)
+        return sum + Words(_mm_madd_epi16(__m128i(row), __m128i(column)));
+#else
+        const auto low = [](Words words) { return Words(Vector<uint32_t>(words) << 16) >> 16; };
+        return sum + low(row) * low(column) + (row >> 16) * (column >> 16);
+#endif
+    }
+};
+
+// Digits are written into words.
+typedef Digit __attribute__((may_alias)) StoredDigit;
+
+struct Size {
+    float largest, norm;  // the norm is rounded up
+};
+
+inline Size measure(const float* values, Index count) {
+    Vector<float> largest{}, squares{};
+    Index i = 0;
+    for (; i + lanes<float> <= count; i += lanes<float>) {
+        const Vector<float> some = load(values + i);
+        largest = max(largest, max(some, -some));
+        squares += some * some;
+    }
+    float most = 0, sum = add_lanes(squares);
+    for (int lane = 0; lane < lanes<float>; ++lane) most = max(most, largest[lane]);
+    for (; i < count; ++i) most = max(most, __builtin_fabsf(values[i])), sum += values[i] * values[i];
+    return {most, square_root(sum) * (1 + float(count + 8) * unit_roundoff)};
+}
+
+// Rounds `values` to `code`, leaves in them what the rounding missed, and returns the scale.
+inline float round_off(float* __restrict values, Index count, StoredDigit* __restrict code) {
+    const Size size = measure(values, count);
+    const float scale = max(max(size.largest / largest_digit, size.norm / largest_norm), 1e-18f);
+    const float inverse = 1 / scale;
+    for (Index i = 0; i < count; ++i) {
+        const int32_t digit = int32_t(values[i] * inverse + __builtin_copysignf(0.5f, values[i]));
+        code[i] = Digit(digit);
+        values[i] -= scale * float(digit);
+    }
+    return scale;
+}
+
+// Exact sums over a code, and its product with its centre's.
+struct Sums {
+    int32_t plain, squares, with_centre;
+};
+
+inline Sums add_up(const StoredDigit* code, const StoredDigit* centre, Index count) {
+    int32_t plain = 0, squares = 0, with_centre = 0;
+    for (Index i = 0; i < count; ++i)
+        plain += code[i], squares += code[i] * code[i], with_centre += code[i] * centre[i];
+    return {plain, squares, with_centre};
+}
+
+inline void write_fields(int32_t* fields, Sums sums, float scale, float norm, float error) {
+    fields[field_start] = -digit_bias * sums.plain;
+    store(fields + field_scale, scale);
+    store(fields + field_norm, norm);
+    store(fields + field_error, error);
+}
+
+FACEMIL_INLINE float read_field(const int32_t* field) {
+    float value;
+    __builtin_memcpy(&value, field, sizeof value);
+    return value;
+}
+
+template <class T>
+void encode(Block<T> block, Piece piece, const T* __restrict origin, float* scratch) {
+    const Index dimensions = block.features.columns, words = block.codes.columns, padded = words * digits;
+    float* __restrict centre = scratch, * __restrict residual = scratch + padded;
+    for (Index k = 0; k < padded; ++k) centre[k] = residual[k] = 0;
+    for (Index i = 0; i < piece.size; ++i) {
+        const T* face = block.features.row(piece.first + i);
+        for (Index k = 0; k < dimensions; ++k) centre[k] += float(face[k] - origin[k]);
+    }
+    for (Index k = 0; k < dimensions; ++k) centre[k] /= float(piece.size);
+    const auto centre_code = reinterpret_cast<StoredDigit*>(block.codes.row(piece.code));
+    const double centre_scale = round_off(centre, padded, centre_code);
+    const Sums centre_sums = add_up(centre_code, centre_code, padded);
+    const double centre_square = centre_scale * centre_scale * centre_sums.squares;
+    for (Index k = 0; k < dimensions; ++k) centre[k] = float(centre_scale) * centre_code[k];
+
+    float most_reach = 0, most_error = 0;
+    for (Index i = 0; i < piece.size; ++i) {
+        const T* face = block.features.row(piece.first + i);
+        int32_t* row = block.codes.row(piece.code + 1 + i);
+        const auto code = reinterpret_cast<StoredDigit*>(row);
+        for (Index k = 0; k < dimensions; ++k) residual[k] = float(face[k] - origin[k]) - centre[k];
+        const double scale = round_off(residual, padded, code);
+        const Sums sums = add_up(code, centre_code, padded);
+        const double square = scale * scale * sums.squares;
+        const float reach = float(square_root(centre_square) + square_root(square));
+        const float missed = measure(residual, padded).norm;
+        const float error =
+            missed + 8 * unit_roundoff * (reach + missed);  // the floats above were rounded too
+        const double norm = centre_square + 2 * centre_scale * scale * sums.with_centre + square;
+        write_fields(row + words, sums, float(scale), float(norm), error);
+        most_reach = max(most_reach, reach);
+        most_error = max(most_error, error);
+    }
+    write_fields(block.codes.row(piece.code) + words, centre_sums, float(centre_scale), most_reach,
+                 most_error);
+}
+
+}  // namespace
+}  // namespace facemil::FACEMIL_TARGET

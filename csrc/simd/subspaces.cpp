@@ -1,0 +1,167 @@
+// Canonical correlations are the singular values of the product of two bases. Each lane holds one such
+// product, which is made bidiagonal and then bisected. Going by way of its square would cost as much and
+// lose half the digits of a small correlation.
+#include "simd/subspaces.h"
+
+#include "simd/products.h"
+#include "simd/transpose.h"
+
+namespace facemil::FACEMIL_TARGET {
+namespace {
+
+// This many matrices are worked on together, so that one's latency hides behind the others.
+constexpr int together = 4;
+
+template <class T>
+struct Dot {
+    using Word = T;
+    using Sum = T;
+    static constexpr int rows = vector_registers / 4, vectors = 3;
+    static T start(const T*, Index) { return 0; }
+    FACEMIL_INLINE static Vector<T> fold(Vector<T> sum, Vector<T> a, Vector<T> b) { return sum + a * b; }
+};
+
+template <class T>
+const T* basis_row(Bases<T> bases, Index basis, Index row) {
+    return bases.first.row(row) + min(basis, bases.count - 1) * bases.stride;
+}
+
+template <class T>
+void pack(Bases<T> bases, Index start, T* panel) {
+    const Index dimensions = bases.first.columns;
+    for (Index row = 0; row < bases.first.rows; ++row)
+        interleave([=](int lane) { return basis_row(bases, start + lane, row); }, dimensions,
+                   panel + row * dimensions * lanes<T>);
+}
+
+// A Householder reflection that folds a line of `length` elements, `along` apart, into its first, which is
+// left holding its square. It is applied to the `others` lines that follow, `across` apart.
+// The matrices are `area` apart.
+template <class T>
+FACEMIL_INLINE void reflect(Vector<T>* line, Index length, Index along, Index others, Index across,
+                            Index area) {
+    Vector<T> square[together] = {}, weight[together];
+    for (Index i = 0; i < length * along; i += along) FACEMIL_UNROLL
+    for (int m = 0; m < together; ++m) square[m] += line[m * area + i] * line[m * area + i];
+    if (length == 1) others = 0;
+    for (int m = 0; m < together && others; ++m) {
+        Vector<T>& head = line[m * area];
+        const Vector<T> norm = square_root(square[m]), signed_norm = head < 0 ? -norm : norm;
+        head += signed_norm;
+        weight[m] = square[m] > T(1e-34) ? 1 / (signed_norm * head) : Vector<T>{};
+    }
+    for (Vector<T>* other = line + across; others--; other += across) {
+        Vector<T> share[together] = {};
+        for (Index i = 0; i < length * along; i += along) FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) share[m] += line[m * area + i] * other[m * area + i];
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) share[m] *= weight[m];
+        for (Index i = 0; i < length * along; i += along) FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) other[m * area + i] -= share[m] * line[m * area + i];
+    }
+    // Without a floor, one exact zero in the Sturm sequence would make all that follow zero.
+    constexpr T floor = sizeof(T) == 4 ? 1e-15 : 1e-32;
+    FACEMIL_UNROLL
+    for (int m = 0; m < together; ++m) line[m * area] = square[m] + floor;
+}
+
+// Leaves the squares of the bidiagonal form on the diagonal and just above it.
+template <class T>
+void bidiagonalise(Vector<T>* matrices, Index rank) {
+    for (Index k = 0; k < rank; ++k) {
+        Vector<T>* corner = matrices + k * (rank + 1);
+        const Index rest = rank - k - 1;
+        reflect<T>(corner, rest + 1, rank, rest, 1, rank * rank);
+        if (rest) reflect<T>(corner + 1, rest, 1, rest, rank, rank * rank);
+    }
+}
+
+// The Sturm sequence uses no division, so it shrinks fast. It starts near the top of the range, and is
+// put back there often enough that only a value too small to matter could underflow.
+template <class T>
+constexpr T ceiling = sizeof(T) == 4 ? 0x1p100 : 0x1p960;
+template <class T>
+constexpr Index steps_per_lift = sizeof(T) == 4 ? 5 : 16;
+
+template <class T>
+FACEMIL_INLINE void lift(Vector<T>& even, Vector<T>& odd) {
+    using Integers = Vector<Bits<T>>;
+    const Integers exponent = Integers(broadcast(infinity<T>));
+    const Integers larger = max(Integers(even) & exponent, Integers(odd) & exponent);
+    const Vector<T> inverse = Vector<T>(exponent - larger) * T(0.5);
+    even = even * inverse * ceiling<T>;
+    odd = odd * inverse * ceiling<T>;
+}
+
+// How many singular values of each matrix exceed its `bound`, negated.
+template <class T>
+FACEMIL_INLINE void count_above(const Vector<T>* matrices, Index rank, const Vector<T> (&bound)[together],
+                                Vector<Bits<T>> (&count)[together]) {
+    using Integers = Vector<Bits<T>>;
+    const Index area = rank * rank;
+    Vector<T> square[together], even[together], odd[together];
+    FACEMIL_UNROLL
+    for (int m = 0; m < together; ++m) {
+        square[m] = bound[m] * bound[m];
+        odd[m] = broadcast(ceiling<T>);
+        even[m] = (square[m] - matrices[m * area]) * ceiling<T>;
+        count[m] = Integers(even[m]) >> (8 * sizeof(T) - 1);
+    }
+    for (Index k = 1, until_lift = steps_per_lift<T>; k < rank; ++k) {
+        if (--until_lift == 0) {
+            FACEMIL_UNROLL
+            for (int m = 0; m < together; ++m) lift<T>(even[m], odd[m]);
+            until_lift = steps_per_lift<T>;
+        }
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) {
+            const Vector<T>* diagonal = matrices + m * area + k * (rank + 1);
+            odd[m] = even[m] - diagonal[-rank] * odd[m];
+            const Vector<T> taken = *diagonal * even[m], next = square[m] * odd[m] - taken;
+            count[m] += (Integers(next) ^ Integers(even[m])) >> (8 * sizeof(T) - 1);
+            even[m] = next;
+        }
+    }
+}
+
+template <class T>
+void mean_of_largest(const Vector<T>* matrices, Index rank, Index top, T* means) {
+    constexpr T resolution = sizeof(T) == 4 ? 0x1p-23 : 0x1p-44;
+    Vector<T> total[together] = {};
+    for (Bits<T> larger = 0; larger < top; ++larger) {
+        Vector<T> value[together] = {}, bound[together];
+        for (T step = 0.5; step >= resolution; step /= 2) {
+            Vector<Bits<T>> count[together];
+            FACEMIL_UNROLL
+            for (int m = 0; m < together; ++m) bound[m] = value[m] + step;
+            count_above<T>(matrices, rank, bound, count);
+            FACEMIL_UNROLL
+            for (int m = 0; m < together; ++m) value[m] = count[m] < -larger ? bound[m] : value[m];
+        }
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) total[m] += value[m];
+    }
+    for (int m = 0; m < together; ++m) store(means + m * lanes<T>, total[m] / T(top));
+}
+
+template <class T>
+void compare(Bases<T> bases, Index start, const T* panel, Index top, T* scratch, T* similarities) {
+    const Index rank = bases.first.rows, dimensions = bases.first.columns;
+    const T* rows[bases_per_batch * most_rank];
+    for (Index basis = 0; basis < bases_per_batch; ++basis)
+        for (Index row = 0; row < rank; ++row)
+            rows[basis * rank + row] = basis_row(bases, start + basis, row);
+    products<Dot<T>>(rows, bases_per_batch * rank, Columns<T>{panel, rank, dimensions}, dimensions, scratch);
+    for (Index basis = 0; basis < bases_per_batch; basis += together) {
+        Vector<T>* matrices = reinterpret_cast<Vector<T>*>(scratch) + basis * rank * rank;
+        bidiagonalise<T>(matrices, rank);
+        mean_of_largest<T>(matrices, rank, top, similarities + basis * lanes<T>);
+    }
+}
+
+}  // namespace
+
+const SubspaceLoops<float> subspace_loops_float = {lanes<float>, pack, compare};
+const SubspaceLoops<double> subspace_loops_double = {lanes<double>, pack, compare};
+
+}  // namespace facemil::FACEMIL_TARGET
