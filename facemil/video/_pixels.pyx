@@ -4,6 +4,7 @@
 from libc.math cimport sqrt
 from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
 from libc.stdlib cimport abs
+from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 import numpy as np
@@ -16,6 +17,7 @@ cdef enum:
     REACH_Y = 5
     SPREAD = 32  # the mean absolute deviation of a standardised picture
     FAINTEST_EDGE = 12  # Sobel magnitude; below it lies the noise of compression
+    TOOTH = 8  # luma, between the two fields of a comb
     WEAK = 1
     STRONG = 255
 
@@ -69,6 +71,39 @@ def shrink(Grey picture, Py_ssize_t columns, Py_ssize_t rows):
                     total += sums[k]
                 out[y, x] = <uint8_t>(total * shares[x] * row_share + <float>0.5)
     return result
+
+
+def look_up(Grey picture, const uint8_t[::1] table, uint8_t[:, :] out):
+    """Fill `out` with table[picture]."""
+    check_pair(picture, out)
+    if table.shape[0] != 256:
+        raise ValueError("a table must have 256 values")
+    cdef const uint8_t* values = &table[0]
+    cdef const uint8_t* row
+    cdef uint8_t* target
+    with nogil:
+        for y in range(picture.shape[0]):
+            row, target = &picture[y, 0], &out[y, 0]
+            for x in range(picture.shape[1]):
+                target[x] = values[row[x]]
+
+
+def combing(Grey picture):
+    """The share of pixels, in a sample of the rows, from which the column zigzags for six rows."""
+    check(picture)
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], stride = picture.strides[0], x
+    cdef Py_ssize_t y = 0, step = max(6, height // 24), seen = 0
+    cdef uint32_t found = 0
+    cdef uint8_t a, b, c, d, e, f
+    cdef const uint8_t* row
+    while y + 6 <= height:
+        row = &picture[y, 0]
+        for x in range(width):
+            a, b, c = row[x], row[x + stride], row[x + 2 * stride]
+            d, e, f = row[x + 3 * stride], row[x + 4 * stride], row[x + 5 * stride]
+            found += (min(a, c, e) - max(b, d, f) > TOOTH) | (min(b, d, f) - max(a, c, e) > TOOTH)
+        y, seen = y + step, seen + width
+    return <double>found / max(seen, 1)
 
 
 def bars(Grey picture, int black):
@@ -208,31 +243,37 @@ cdef vector[uint8_t] standardised(Grey picture) noexcept nogil:
 cdef double block_error(const uint8_t* one, const uint8_t* other, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
     """The mean absolute difference once each block has been moved to where it fits best."""
     cdef Py_ssize_t stride = width + 2 * REACH_X, rows = height // BLOCK_HEIGHT, columns = width // BLOCK_WIDTH
-    cdef Py_ssize_t row, column, at, dx, dy
+    cdef Py_ssize_t row, column, at, dx, dy, y
     cdef uint32_t best, total = 0
+    # Copies with no gaps between their rows, which compilers turn into sums of absolute differences.
+    cdef uint8_t[BLOCK_WIDTH * BLOCK_HEIGHT] block
+    cdef uint8_t[BLOCK_WIDTH * (BLOCK_HEIGHT + 2 * REACH_Y)] strip
     for row in range(rows):
         for column in range(columns):
             at = (REACH_Y + height % BLOCK_HEIGHT // 2 + row * BLOCK_HEIGHT) * stride
             at += REACH_X + width % BLOCK_WIDTH // 2 + column * BLOCK_WIDTH
+            for y in range(BLOCK_HEIGHT):
+                memcpy(&block[y * BLOCK_WIDTH], one + at + y * stride, BLOCK_WIDTH)
             best = 255 * BLOCK_WIDTH * BLOCK_HEIGHT
-            for dy in range(-REACH_Y, REACH_Y + 1):
-                for dx in range(-REACH_X, REACH_X + 1):
-                    best = min(best, difference(one + at, other + at + dy * stride + dx, stride))
+            for dx in range(-REACH_X, REACH_X + 1):
+                for y in range(BLOCK_HEIGHT + 2 * REACH_Y):
+                    memcpy(&strip[y * BLOCK_WIDTH], other + at + (y - REACH_Y) * stride + dx, BLOCK_WIDTH)
+                for dy in range(2 * REACH_Y + 1):
+                    best = min(best, difference(block, &strip[dy * BLOCK_WIDTH]))
             total += best
     return <double>total / (rows * columns * BLOCK_WIDTH * BLOCK_HEIGHT)
 
 
-cdef inline uint32_t difference(const uint8_t* one, const uint8_t* other, Py_ssize_t stride) noexcept nogil:
+cdef inline uint32_t difference(const uint8_t* one, const uint8_t* other) noexcept nogil:
     cdef uint32_t total = 0
-    cdef Py_ssize_t x, y
-    for y in range(BLOCK_HEIGHT):
-        for x in range(BLOCK_WIDTH):
-            total += abs(one[y * stride + x] - other[y * stride + x])
+    cdef Py_ssize_t x
+    for x in range(BLOCK_WIDTH * BLOCK_HEIGHT):
+        total += abs(one[x] - other[x])
     return total
 
 
 def blend(Grey first, Grey middle, Grey last):
-    """Fit `middle` as a mix of the others: (share of `last`, error over their distance, that distance)."""
+    """Fit `middle` as a mix of the others: (the share of `last`, the error over their distance)."""
     check_pair(first, middle)
     check_pair(first, last)
     cdef Py_ssize_t height = first.shape[0], width = first.shape[1], x, y
@@ -252,5 +293,5 @@ def blend(Grey first, Grey middle, Grey last):
             row_both += to_last * to_middle
         whole, part, both = whole + row_whole, part + row_part, both + row_both
     if whole == 0:
-        return 0.0, 1.0, 0.0
-    return both / whole, sqrt(max(part - both * both / whole, 0.0) / whole), sqrt(whole / (height * width))
+        return 0.0, 1.0
+    return both / whole, sqrt(max(part - both * both / whole, 0.0) / whole)

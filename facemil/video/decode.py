@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from facemil.errors import InputError, VideoError
 from facemil.video.ahead import ahead
 from facemil.video.container import File, check_size, film_stream, name_of, open_container
-from facemil.video.frame import Display, Frame
+from facemil.video.frame import Display, Frame, is_combed
 from facemil.video.reader import Reader
 
 QUEUE_PIXELS = 24 * 1920 * 1080  # how far decoding may run ahead of its consumer
+COMBING_LASTS = 30.0  # seconds
 
 Source = File | Iterable[tuple[float, NDArray]]
 Item = TypeVar("Item")
@@ -55,11 +56,14 @@ class Video:
         return self._stack.enter_context(closing(ahead(items, depth)))
 
     def _frames(self) -> Iterator[Frame]:
-        time, picture = next(self._pictures)
-        for next_time, next_picture in self._pictures:
-            yield Frame(picture, self._display, time, next_time - time)
-            time, picture = next_time, next_picture
-        yield Frame(picture, self._display, time, self._reader.end - time)
+        combed_until = -np.inf
+        pictures: Iterator[Any] = chain(self._pictures, [(None, None)])
+        for (time, picture), (end, _) in pairwise(pictures):
+            # Combing shows only where much moves, but spoils lips wherever they do.
+            if picture.interlaced_frame or is_combed(picture):
+                combed_until = time + COMBING_LASTS
+            duration = (self._reader.end if end is None else end) - time
+            yield Frame(picture, self._display, time, duration, time < combed_until)
 
 
 @contextmanager

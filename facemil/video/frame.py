@@ -2,7 +2,7 @@
 
 import threading
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,10 @@ from facemil.video import _pixels
 
 PLANAR = frozenset(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444))
 FULL_RANGE = 2  # AVColorRange
+PERCEPTUAL_QUANTISER = 16  # AVColorTransferCharacteristic. HLG, the other kind of HDR, looks right as it is.
 RED_AND_BLUE = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # their share of luma, by AVColorSpace
+COMBED = 0.003  # the share of pixels that zigzag down their column
+AS_IT_IS = np.arange(256, dtype=np.uint8)
 
 _local = threading.local()
 
@@ -37,25 +40,27 @@ class Display:
 class Frame:
     """A picture and the seconds for which it stands. Pixel centres lie on whole coordinates, as in OpenCV."""
 
-    def __init__(self, picture: VideoFrame, display: Display, time: float, duration: float) -> None:
+    def __init__(
+        self, picture: VideoFrame, display: Display, time: float, duration: float, combed: bool = False
+    ) -> None:
         self.time, self.duration = time, duration
         self.width, self.height = display.width, display.height
         self._picture, self._display = picture, display
+        self._combed, self._is_plain = combed, False
 
-    @cached_property
+    @property
     def _plain(self) -> VideoFrame:
-        """The picture as 8-bit planar YUV without combing, which nearly every picture already is."""
-        picture = self._picture
-        if picture.format.name not in PLANAR:
-            picture = _convert(picture, picture.width, picture.height, "yuv420p")
-        if picture.interlaced_frame and picture.height >= 4:
-            field = VideoFrame(picture.width, picture.height // 2, picture.format.name)
-            field.colorspace, field.color_range = picture.colorspace, picture.color_range
-            for index in range(3):
-                rows = _plane(field, index)
-                rows[:] = _plane(picture, index)[::2][: len(rows)]
-            picture = field
-        return picture
+        """The picture as 8-bit planar YUV of ordinary range, without combing, as nearly all already are."""
+        if not self._is_plain:
+            picture = self._picture
+            if picture.format.name not in PLANAR:
+                picture = _convert(picture, picture.width, picture.height, "yuv420p")
+            if self._combed and picture.height >= 4:
+                picture = _redrawn(picture, 2, (AS_IT_IS,) * 3)
+            if self._picture.color_trc == PERCEPTUAL_QUANTISER:
+                picture = _redrawn(picture, 1, _tone_curves())
+            self._picture, self._is_plain = picture, True
+        return self._picture
 
     @property
     def luma(self) -> NDArray:
@@ -99,6 +104,34 @@ class Frame:
             planes.append(cv2.warpAffine(plane, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
         full = picture.color_range == FULL_RANGE or "j" in picture.format.name
         return cv2.transform(cv2.merge(planes), _to_rgb(picture.colorspace, full))
+
+
+def is_combed(picture: VideoFrame) -> bool:
+    """Whether alternate rows show different moments, which a file need not say."""
+    return picture.format.name in PLANAR and _pixels.combing(_plane(picture, 0)) > COMBED
+
+
+def _redrawn(picture: VideoFrame, row_step: int, tables: tuple[NDArray, ...]) -> VideoFrame:
+    """A copy of every `row_step`th row, with each plane's values looked up in its table."""
+    copy = VideoFrame(picture.width, picture.height // row_step, picture.format.name)
+    copy.colorspace, copy.color_range = picture.colorspace, picture.color_range
+    for index, table in enumerate(tables):
+        rows = _plane(copy, index)
+        _pixels.look_up(_plane(picture, index)[::row_step][: len(rows)], table, rows)
+    return copy
+
+
+@cache
+def _tone_curves() -> tuple[NDArray, ...]:
+    """Tables for Y, U and V that give HDR (SMPTE ST 2084) about the look that the face models learnt from."""
+    codes = np.arange(256)
+    signal = np.clip((codes - 16) / 219, 0, 1) ** (1 / 78.84375)
+    nits = 10_000 * (np.maximum(signal - 0.8359375, 0) / (18.8515625 - 18.6875 * signal)) ** (
+        1 / 0.1593017578125
+    )
+    luma = 16 + 219 * (nits / (nits + 100)) ** (1 / 2.4)
+    chroma = np.clip(128 + 2 * (codes - 128), 16, 240)  # the curve's slope at skin tones
+    return tuple(np.rint(table).astype(np.uint8) for table in (luma, chroma, chroma))
 
 
 def _plane(picture: VideoFrame, index: int) -> NDArray:

@@ -1,28 +1,94 @@
-"""What can be told from a stream's packets before they are decoded."""
+"""A stream's packets, and what can be told from them before they are decoded."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import pairwise
 
+import av
 from av import Packet
+from av.container import InputContainer
+from av.format import Flags
+from av.video.stream import VideoStream
 
 LONGEST_JUMP = 10.0  # seconds; a longer jump in a broadcast stream is a splice, as it is to FFmpeg
+SHORTFALL = 0.5  # seconds that may be missing from a whole file
+MAX_RETRIES = 20_000  # each skips up to 64 kB of a damaged stretch
 LONGEST_GAP = 0.101  # seconds between the frames on either side of one that is left out
 MAX_REORDER = 16  # frames by which H.264 and HEVC may store a picture early
-SURPRISE = 2.5  # a packet this many times larger or smaller than the last of its kind may hold a cut
+SURPRISE = 2  # an anchor this many times larger or smaller than all the recent ones may hold a cut
 
 
-def spliced(packets: Iterator[Packet], tick: float, period: float, broadcast: bool) -> Iterator[Packet]:
-    """Where the clock restarts or leaps, carry on from the end of what came before."""
-    shift, previous, end = 0, None, 0
-    for packet in packets:
-        if packet.pts is not None:
-            jump = 0 if previous is None else (packet.pts - previous) * tick
-            if (jump < 0 and packet.is_keyframe) or (broadcast and abs(jump) > LONGEST_JUMP):
-                shift = end - packet.pts
-            finish = packet.pts + shift + (packet.duration or round(period / tick))
-            end = finish if previous is None else max(end, finish)
-            previous, packet.pts = packet.pts, packet.pts + shift
-        yield packet
+class Demuxer:
+    """Iterates over the film's packets, on a clock that never restarts, and carries on past damage."""
+
+    def __init__(self, container: InputContainer, stream: VideoStream, period: float) -> None:
+        self._container, self._stream, self._period = container, stream, period
+        self._flags = Flags(container.format.flags)
+        self._latest: dict[int, Packet] = {}  # of each stream
+        self.tick = float(stream.time_base or 1)  # seconds in one unit of a timestamp
+        self.numbered = container.format.name in ("avi", "asf")  # they know only the stored order
+        self.reordered = False  # whether the timestamps have shown that they know the display order
+        self.broken = False
+        self.seconds = container.duration / av.time_base if container.duration else None
+        if Flags.no_timestamps in self._flags:
+            self.seconds = None  # a guess from the bit rate
+        elif container.format.name == "avi" and stream.frames:
+            self.seconds = (
+                stream.frames * self.tick
+            )  # FFmpeg scales its own figure to what is left of the file
+
+    def falls_short(self, end: float) -> bool:
+        """Whether neither the film, which ran to `end`, nor its sound or text reached the declared length."""
+        if not self.seconds or Flags.ts_discont in self._flags:  # such files declare no length
+            return False
+        for packet in self._latest.values():
+            if packet.stream.type in ("audio", "subtitle"):
+                end = max(end, ((packet.pts or 0) + (packet.duration or 0)) * float(packet.time_base))
+        return end < self.seconds - SHORTFALL
+
+    def __iter__(self) -> Iterator[Packet]:
+        """Where the clock restarts or leaps, carry on from the end of what came before."""
+        shift, previous, end = 0, None, 0
+        longest_jump = LONGEST_JUMP if Flags.ts_discont in self._flags else float("inf")
+        for packet in self._film():
+            if (stamp := packet.dts if self.numbered else packet.pts) is not None:
+                jump = 0 if previous is None else (stamp - previous) * self.tick
+                if (jump < 0 and packet.is_keyframe) or abs(jump) > longest_jump:
+                    shift = end - stamp
+                elif jump < 0:
+                    self.reordered = True
+                finish = stamp + shift + (packet.duration or round(self._period / self.tick))
+                end = finish if previous is None else max(end, finish)
+                previous, packet.pts = stamp, stamp + shift
+            yield packet
+
+    def _film(self) -> Iterator[Packet]:
+        film, watch = self._stream.index, "matroska" in self._container.format.name
+        position = stamp = None
+        for packet in self._all():
+            self._latest[packet.stream_index] = packet
+            if packet.stream_index == film:
+                if watch and packet.pos is not None and packet.pts is not None:
+                    # Matroska passes over a damaged stretch in silence: both bytes and time go missing.
+                    if position is not None and stamp is not None and packet.pos - position > 4096:
+                        self.broken |= (packet.pts - stamp) * self.tick > SHORTFALL
+                    position, stamp = packet.pos, packet.pts
+                yield packet
+            if position is not None:
+                position += packet.size
+
+    def _all(self) -> Iterator[Packet]:
+        failures = 0
+        while failures < MAX_RETRIES:
+            try:
+                for packet in self._container.demux():
+                    if packet.size:
+                        failures = 0
+                        yield packet
+                return
+            except (av.FFmpegError, OSError) as error:
+                self.broken = True
+                failures += 1 if isinstance(error, av.FFmpegError) else MAX_RETRIES
 
 
 def with_spares(packets: Iterator[Packet], tick: float) -> Iterator[tuple[Packet, bool]]:
@@ -32,15 +98,18 @@ def with_spares(packets: Iterator[Packet], tick: float) -> Iterator[tuple[Packet
     neighbours on screen, and a group that may hold a cut has none, so that cuts keep their exact frame.
     """
     before: int | None = None
-    usual = 0
+    sizes: deque[int] = deque(maxlen=4)
     for group in _groups(packets):
         anchor = group[0]
-        calm = not anchor.is_keyframe and (not usual or usual / SURPRISE < anchor.size < usual * SURPRISE)
-        stamps = [packet.pts for packet in group if packet.pts is not None]
-        spares = _spares(stamps, before, LONGEST_GAP / tick) if calm and before is not None else ()
+        usual = not sizes or min(sizes) / SURPRISE < anchor.size < max(sizes) * SURPRISE
+        spares: set[int] = set()
+        if usual and before is not None and not anchor.is_keyframe:
+            spares = _spares([p.pts for p in group if p.pts is not None], before, LONGEST_GAP / tick)
         for packet in group:
             yield packet, packet.pts in spares
-        before, usual = anchor.pts, usual if anchor.is_keyframe else anchor.size
+        before = anchor.pts
+        if not anchor.is_keyframe:
+            sizes.append(anchor.size)
 
 
 def _groups(packets: Iterator[Packet]) -> Iterator[list[Packet]]:

@@ -8,64 +8,60 @@ from fractions import Fraction
 import av
 from av import Packet, VideoFrame
 from av.container import InputContainer
-from av.format import Flags
 from av.video.stream import VideoStream
 
 from facemil.video.container import MAX_PIXELS
-from facemil.video.packets import MAX_REORDER, spliced, with_spares
+from facemil.video.packets import MAX_REORDER, Demuxer, with_spares
 
 # The codecs that are slow enough to hurry, and whose pictures barely change without the deblocking filter.
 HURRIED_CODECS = ("h264", "hevc")
-STORED_ORDER_FORMATS = ("avi", "asf")  # these number their packets, and FFmpeg's guess at the rest is off
 PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 SHORTEST_STEP = 0.03  # seconds; analysis gains nothing from more than 30 frames a second
-SHORTFALL = 0.5  # seconds by which a whole file may miss its declared length
 
 
 class Reader:
     """Iterates over (seconds, picture). Time 0 is the container's start, as in a player."""
 
     def __init__(self, container: InputContainer, stream: VideoStream, threads: int, exact: bool) -> None:
-        self._container, self._stream, self._codec = container, stream, stream.codec_context
-        self._codec.thread_count, self._codec.thread_type = threads, "AUTO"
-        self._codec.options = {"max_pixels": str(2 * MAX_PIXELS)}
-        self._exact, self._skipping = exact, False
-        if not exact and self._codec.name in HURRIED_CODECS:
-            self._codec.options["skip_loop_filter"] = "all"
-            self._skipping = self._codec.field_order in PROGRESSIVE  # a packet may hold half a frame
-        self._tick = float(stream.time_base or 1)
-        self._origin = (container.start_time or 0) / av.time_base
-        self._spliceable = Flags.ts_discont in Flags(container.format.flags)
-        self._numbered = container.format.name in STORED_ORDER_FORMATS
-        self._reordered = False  # whether the packets' timestamps have shown that they know the display order
-        self._faults, self._first_fault, self._reached, self._time = 0, 0.0, 0.0, 0.0
         rate = stream.guessed_rate or stream.average_rate or Fraction(25)
         self.rate = Fraction(rate.numerator, rate.denominator)
-        self.end = 0.0  # of the latest picture
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
-        self.seconds = container.duration / av.time_base if container.duration else None
+        self.end = 0.0  # of the latest picture
+        self._packets = Demuxer(container, stream, float(1 / self.rate))
+        self.seconds = self._packets.seconds
+        self._origin = (container.start_time or 0) / av.time_base
+        self._first_fault: float | None = None
+
+        self._codec = codec = stream.codec_context
+        codec.thread_count, codec.thread_type = threads, "AUTO"
+        codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # for a size that changes midway
+        self._exact, self._skipping = exact, False
+        if not exact and codec.name in HURRIED_CODECS:
+            codec.options["skip_loop_filter"] = "all"
+            self._skipping = codec.field_order in PROGRESSIVE  # else a packet may hold half a frame
 
     @property
     def damage(self) -> str:
-        causes = []
-        if self._faults:
-            causes.append(f"{self._faults} damaged packets, the first at {self._first_fault:.1f} s")
-        if self.seconds and not self._spliceable and self._reached < self.seconds - SHORTFALL:
-            causes.append(f"the file is cut short: it ends at {self._time:.1f} s of {self.seconds:.1f} s")
-        return "; ".join(causes)
+        if self.seconds and self._packets.falls_short(self._origin + self.end):
+            return f"the file ends at {self.end:.1f} s of {self.seconds:.1f} s: it is cut short or damaged"
+        if self._first_fault is not None:
+            return f"the file is damaged, first at about {self._first_fault:.1f} s"
+        return ""
 
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
-        earliest = wanted = 0.0
+        tick, earliest, wanted = self._packets.tick, 0.0, 0.0
         for stamp, picture in self._sorted(self._decoded()):
-            self._time = self.end if stamp is None else max(stamp * self._tick - self._origin, earliest)
-            length = max(picture.duration or 0, 0) * self._tick if not self._numbered else 0
-            earliest, self.end = self._time + 0.001, self._time + (length or float(1 / self.rate))
-            if self._exact or self._time >= wanted:
-                wanted = self._time + SHORTEST_STEP
-                yield self._time, picture
+            time = self.end if stamp is None else max(stamp * tick - self._origin, earliest)
+            length = 0 if self._packets.numbered else max(picture.duration or 0, 0) * tick
+            earliest, self.end = time + 0.001, time + (length or float(1 / self.rate))
+            if picture.is_corrupt:
+                self._fault()
+            if self._exact or time >= wanted:
+                wanted = time + SHORTEST_STEP
+                yield time, picture
 
     def _sorted(self, pictures: Iterator[VideoFrame]) -> Iterator[tuple[int | None, VideoFrame]]:
-        """Pictures leave the decoder in display order, but AVI stamps them in stored order."""
+        """Pictures leave the decoder in display order, but AVI and its copies stamp them in stored order."""
         held: deque[VideoFrame] = deque()
         stamps: list[int] = []
 
@@ -77,47 +73,30 @@ class Reader:
             held.append(picture)
             if picture.pts is not None:
                 heapq.heappush(stamps, picture.pts)
-            doubtful = self._codec.has_b_frames and not self._reordered
+            doubtful = stamps and self._codec.has_b_frames and not self._packets.reordered
             while len(held) > (MAX_REORDER if doubtful else 0):
                 yield oldest()
         while held:
             yield oldest()
 
     def _decoded(self) -> Iterator[VideoFrame]:
-        packets = spliced(self._packets(), self._tick, float(1 / self.rate), self._spliceable)
-        previous = None
-        for packet, spare in with_spares(packets, self._tick):
-            self._reordered |= previous is not None and packet.pts is not None and packet.pts < previous
-            previous = packet.pts
+        begun = False  # a recording may start between keyframes, and is none the worse for it
+        for packet, spare in with_spares(iter(self._packets), self._packets.tick):
+            begun |= packet.is_keyframe
             self._codec.skip_frame = "NONREF" if spare and self._skipping else "DEFAULT"
-            yield from self._decode(packet)
-        yield from self._decode(None)
+            yield from self._decode(packet, begun)
+        yield from self._decode(None, begun)
 
-    def _decode(self, packet: Packet | None) -> list[VideoFrame]:
+    def _decode(self, packet: Packet | None, begun: bool) -> list[VideoFrame]:
+        if self._packets.broken:
+            self._fault()
         try:
             return self._codec.decode(packet)
         except av.FFmpegError:
-            self._fault()
+            if begun:
+                self._fault()
             return []
 
     def _fault(self) -> None:
-        self._first_fault = self._first_fault if self._faults else self._time
-        self._faults += 1
-
-    def _packets(self) -> Iterator[Packet]:
-        """The film's packets. Other streams say how far the file reaches: sound may outlast the picture."""
-        latest: dict[int, Packet] = {}
-        film = self._stream.index
-        try:
-            for packet in self._container.demux():
-                if packet.size:
-                    latest[packet.stream_index] = packet
-                    if packet.stream_index == film:
-                        packet.pts = packet.dts if self._numbered else packet.pts
-                        yield packet
-        except (av.FFmpegError, OSError):
-            self._fault()
-        ends = (
-            ((p.pts or p.dts or 0) + (p.duration or 0)) * float(p.time_base or 0) for p in latest.values()
-        )
-        self._reached = max(ends, default=0.0)
+        if self._first_fault is None:
+            self._first_fault = self.end

@@ -66,7 +66,7 @@ def change(first: Thumb, second: Thumb) -> float:
 
 def blend(first: Thumb, middle: Thumb, last: Thumb) -> tuple[float, float]:
     """`middle` as a mix of the others: the share of `last`, and the error over their distance."""
-    return _pixels.blend(first.quarter, middle.quarter, last.quarter)[:2]
+    return _pixels.blend(first.quarter, middle.quarter, last.quarter)
 
 
 def _inside(first: Thumb, second: Thumb, scale: int) -> tuple[slice, slice]:
