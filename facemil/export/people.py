@@ -21,6 +21,10 @@ class People:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def label(self, who: int) -> str:
+        """What to call somebody, named or not."""
+        return self.names[who] or f"Person {self.ids[who]}"
+
 
 def find_people(tracks: Tracks, cast: Cast) -> People:
     spellings = np.array(sorted({"", *cast.names.tolist()}), object)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
@@ -19,21 +20,33 @@ def write_video(path: str | os.PathLike[str], rgb_frames: Iterable[NDArray], rat
     frames = iter(rgb_frames)
     if (first := next(frames, None)) is None:
         raise InputError("rgb_frames is empty: a video needs at least one picture")
-    scaler = VideoReformatter()
     with Path(path).open("wb") as file, av.open(file, "w", format="mp4") as container:
-        stream = container.add_stream("libx264", Fraction(rate), {"preset": "veryfast", "crf": "20"})
-        stream.height, stream.width = (side + side % 2 for side in first.shape[:2])  # as 4:2:0 needs
+        encoder = Encoder(container, first.shape[1], first.shape[0], Fraction(rate))
+        for rgb in chain([first], frames):
+            container.mux(encoder.encode(rgb))
+        container.mux(encoder.stream.encode())
+
+
+class Encoder:
+    """An H.264 stream in `container`, made from RGB pictures."""
+
+    def __init__(self, container: OutputContainer, width: int, height: int, rate: Fraction) -> None:
+        self.stream = stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+        stream.width, stream.height = width + width % 2, height + height % 2  # as 4:2:0 needs
         stream.pix_fmt, stream.thread_count = "yuv420p", 1
         stream.colorspace, stream.color_range = Colorspace.ITU709, ColorRange.MPEG
-        for rgb in chain([first], frames):
-            picture = scaler.reformat(
-                av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"),
-                stream.width,
-                stream.height,
-                "yuv420p",
-                dst_colorspace=Colorspace.ITU709,
-                dst_color_range=ColorRange.MPEG,
-                threads=1,
-            )
-            container.mux(stream.encode(picture))
-        container.mux(stream.encode())
+        self._scaler = VideoReformatter()
+
+    def encode(self, rgb: NDArray, tick: int | None = None) -> list[av.Packet]:
+        """The packets that are ready. `tick` is the picture's time in the codec's time base."""
+        picture = self._scaler.reformat(
+            av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"),
+            self.stream.width,
+            self.stream.height,
+            "yuv420p",
+            dst_colorspace=Colorspace.ITU709,
+            dst_color_range=ColorRange.MPEG,
+            threads=1,
+        )
+        picture.pts = tick
+        return self.stream.encode(picture)

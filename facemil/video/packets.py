@@ -8,7 +8,7 @@ import av
 from av import Packet
 from av.container import InputContainer
 from av.format import Flags
-from av.video.stream import VideoStream
+from av.stream import Stream
 
 LONGEST_JUMP = 10.0  # seconds; a longer jump in a broadcast stream is a splice, as it is to FFmpeg
 SHORTFALL = 0.5  # seconds that may be missing from a whole file
@@ -21,7 +21,7 @@ SURPRISE = 2  # an anchor this many times larger or smaller than all the recent 
 class Demuxer:
     """Iterates over the film's packets, on a clock that never restarts, and carries on past damage."""
 
-    def __init__(self, container: InputContainer, stream: VideoStream, period: float) -> None:
+    def __init__(self, container: InputContainer, stream: Stream, period: float) -> None:
         self._container, self._stream, self._period = container, stream, period
         self._flags = Flags(container.format.flags)
         self._latest: dict[int, Packet] = {}  # of each stream

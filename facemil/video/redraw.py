@@ -1,0 +1,72 @@
+"""Copy a video with something drawn on every picture, keeping its timing and its sound."""
+
+import logging
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+from heapq import merge
+from pathlib import Path
+from typing import BinaryIO
+
+import av
+from av import Packet
+from av.container import InputContainer, OutputContainer
+from av.stream import Disposition, Stream
+from numpy.typing import NDArray
+
+from facemil.video.container import open_container
+from facemil.video.decode import Video, open_video
+from facemil.video.encode import Encoder
+from facemil.video.packets import Demuxer
+
+log = logging.getLogger(__name__)
+
+TICKS = 120_000  # a second: every common frame rate, 24000/1001 included, is a whole number of them
+MP4_SOUND = ("aac", "mp3", "mp2", "ac3", "eac3", "opus", "flac", "alac", "dts")
+
+Draw = Callable[[float, NDArray], None]
+
+
+def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
+    """Write `source` to `file` as MP4. `draw(seconds, rgb)` changes each picture, as displayed, in place."""
+    with (
+        open_video(source, exact=True) as video,
+        open_container(source) as original,
+        av.open(file, "w", format="mp4") as copy,
+    ):
+        encoder = Encoder(copy, video.width, video.height, video.rate)
+        encoder.stream.codec_context.time_base = Fraction(1, TICKS)
+        encoder.stream.thread_count, encoder.stream.thread_type = 0, "AUTO"  # encoding is most of the work
+        streams = _pictures(video, encoder, draw), _sound(original, copy, source.name)
+        for packet in merge(*streams, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0)):
+            copy.mux(packet)
+
+
+def _pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
+    for frame in video:
+        picture = frame.rgb()
+        draw(frame.time, picture)
+        yield from encoder.encode(picture, round(frame.time * TICKS))
+    yield from encoder.stream.encode()
+
+
+def _sound(original: InputContainer, copy: OutputContainer, name: str) -> Iterator[Packet]:
+    """Add the main sound track to `copy`, and give its packets as they are."""
+    tracks = sorted(original.streams.audio, key=lambda track: not track.disposition & Disposition.default)
+    usable = [track for track in tracks if track.codec_context and track.codec.canonical_name in MP4_SOUND]
+    if usable:
+        return _moved(original, usable[0], copy.add_stream_from_template(usable[0]))
+    if tracks:
+        log.warning("the copy of %s is silent: its sound is of a kind that MP4 players do not read", name)
+    return iter(())
+
+
+def _moved(original: InputContainer, track: Stream, target: Stream) -> Iterator[Packet]:
+    """A track's packets, on the clock that the pictures were given."""
+    packets, latest = Demuxer(original, track, 0.0), None
+    origin = round((original.start_time or 0) / av.time_base / packets.tick)
+    for packet in packets:
+        if packet.pts is not None and (latest is None or packet.pts > latest):
+            latest = packet.pts
+            packet.pts = packet.dts = latest - origin
+            packet.stream = target
+            yield packet
