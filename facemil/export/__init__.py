@@ -15,7 +15,10 @@ OUTPUT_FILES = (
 
 def write_outputs(result: Result, write: Callable[[str, bytes], object]) -> None:
     """Make every file of an output folder through `write(relative_path, content)`."""
+    from facemil.export.report import render_report  # not for the commands that only write a CSV
+
     for episode, table in face_tables(result):
         write(f"faces/{episode}.csv", csv_bytes(table))
     for name, table in result.tables.items():
         write(f"{name}.csv", csv_bytes(table))
+    write("report.html", render_report(result))

@@ -42,7 +42,7 @@ class Result:
     notes: tuple[str, ...]  # what the user should know about the run as a whole
     out: Path
     corrections: tuple[Mapping[str, str], ...] = ()  # the rows of the corrections file that is in force
-    ignored: Sequence[int] = ()  # the tracks that those rows set aside
+    ignored: Sequence[int] | NDArray = ()  # the tracks that those rows set aside
 
     def __repr__(self) -> str:
         counts = f"{len(self.people)} people in {len(self.tracks)} tracks of {len(self.episodes)} episodes"

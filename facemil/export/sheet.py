@@ -41,5 +41,10 @@ def csv_bytes(table: Mapping[str, ArrayLike]) -> bytes:
 def _cells(column: ArrayLike) -> list[Any]:
     values = np.asarray(column)
     if values.dtype.kind in "OU":
-        return [guarded(value) if isinstance(value, str) else value for value in values.tolist()]
+        return [_text(value) if isinstance(value, str) else value for value in values.tolist()]
     return (rounded(values) if values.dtype.kind == "f" else values).tolist()
+
+
+def _text(value: str) -> str:
+    # Older Pythons leave a carriage return unquoted, where it would start a new row.
+    return guarded(value).replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,134 @@
+"""What the report shows, as plain data for its script. Its pictures are capped, whatever the corpus."""
+
+import base64
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil.export.anchors import CORRECTION_COLUMNS, anchor
+from facemil.export.report.problems import problems
+from facemil.export.result import Result
+from facemil.export.screen_time import merge_spans
+from facemil.export.sheet import FORMULA
+from facemil.ragged import offsets_of
+
+MOST_PEOPLE = 300  # the rest are shown together, as "others"
+LEADS = 40  # how many of them get the larger number of faces
+LEAD_FACES, OTHER_FACES = 7, 2
+MOST_PAIRED = 10
+MOST_DOUBTS = 96
+SURE = 0.8  # the confidence below which a track is offered for checking
+UNIDENTIFIED = 0.7  # the confidence that such a track is ranked at: a wrong name is worse than none
+FINEST_GAP = 1 / 2000  # of an episode: anything less is under a pixel of its timeline
+
+Content = dict[str, Any]
+
+
+def report_content(result: Result) -> Content:
+    shown = min(len(result.people), MOST_PEOPLE)
+    return {
+        "totals": {"people": len(result.people), "tracks": len(result.tracks), "shots": len(result.shots[0])},
+        "people": _people(result, shown),
+        "episodes": _episodes(result, shown),
+        "together": _together(result),
+        "doubts": _doubts(result),
+        "sure": SURE,
+        "problems": problems(result),
+        "corrections": _corrections(result),
+    }
+
+
+def _people(result: Result, shown: int) -> list[Content]:
+    tracks, of_track = result.tracks, result.people.of_track
+    quality = np.maximum.reduceat(tracks.quality, tracks.offsets[:-1]) if len(tracks) else np.zeros(0)
+    merit = quality * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
+    by_person, offsets = np.argsort(of_track, kind="stable"), offsets_of(np.bincount(of_track))
+    people: list[Content] = [*result.rows("cast")[:shown]]
+    for who, person in enumerate(people):
+        own = by_person[offsets[who] : offsets[who + 1]]
+        best = own[merit[own].argmax()]
+        # After the best face, an even sample and not the next best: a stranger among them should show.
+        rest = _spread(own[own != best], (LEAD_FACES if who < LEADS else OTHER_FACES) - 1)
+        person["faces"] = [_face(result, track) for track in (best, *rest)]
+        person["anchor"] = anchor(tracks, own[tracks.seconds[own].argmax()])
+        person["label"] = result.people.label(who)
+    return people
+
+
+def _spread(items: NDArray, most: int) -> NDArray:
+    count = min(len(items), most)
+    return items[(2 * np.arange(count) + 1) * len(items) // max(2 * count, 1)]
+
+
+def _face(result: Result, track: int) -> Content:
+    episode = int(np.searchsorted(result.offsets, track, "right")) - 1
+    footage = result.episodes[episode].footage
+    assert footage is not None  # it has a track
+    return {
+        "jpeg": base64.b64encode(footage.portrait(track - result.offsets[episode])).decode(),
+        "track": int(track),
+        "anchor": anchor(result.tracks, track),
+        "span": [round(float(times[track]), 1) for times in (result.tracks.start, result.tracks.end)],
+        "who": int(result.people.of_track[track]),
+        "name": result.cast.names[track],
+        "confidence": round(float(result.cast.confidence[track]), 2),
+    }
+
+
+def _doubts(result: Result) -> Content:
+    """The tracks with the most screen time at stake."""
+    identified = result.people.of_track < len(result.people)
+    confidence = np.where(identified, result.cast.confidence, UNIDENTIFIED)
+    doubtful = result.counted[confidence[result.counted] < SURE]
+    at_stake = ((1 - confidence) * result.tracks.seconds)[doubtful]
+    worst = doubtful[np.argsort(-at_stake, kind="stable")[:MOST_DOUBTS]]
+    return {"count": len(doubtful), "faces": [_face(result, track) for track in worst]}
+
+
+def _episodes(result: Result, shown: int) -> list[Content]:
+    """Each episode's lanes. A lane's `who` is a person, `shown` for all others, or one more for nobody."""
+    lane = np.where(
+        result.people.of_track == len(result.people), shown + 1, result.people.of_track.clip(max=shown)
+    )
+    edges = np.searchsorted(result.counted, result.offsets)
+    episodes = []
+    for number, episode in enumerate(result.episodes):
+        if episode.footage:
+            own, seconds = result.counted[edges[number] : edges[number + 1]], episode.footage.seconds
+            lanes = _lanes(lane[own], result.tracks.start[own], result.tracks.end[own], seconds)
+            episodes.append({"id": episode.id, "seconds": round(seconds, 3), "lanes": lanes})
+    return episodes
+
+
+def _lanes(lane: NDArray, start: NDArray, end: NDArray, length: float) -> list[Content]:
+    lane, start, end = merge_spans(lane, start, end)
+    seconds = np.bincount(lane, end - start).round(3).tolist()
+    lane, start, end = merge_spans(lane, start, end, length * FINEST_GAP)
+    tenths = np.rint(np.column_stack([start, end]) * 10).astype(int)
+    # Absences and presences in turn are shorter to write than times.
+    return [
+        {
+            "who": who,
+            "seconds": seconds[who],
+            "steps": np.diff(tenths[lane == who].ravel(), prepend=0).tolist(),
+        }
+        for who in np.unique(lane).tolist()
+    ]
+
+
+def _together(result: Result) -> list[list[float]]:
+    """For each pair of the leading people, the seconds of the shots that show both."""
+    count, shots = min(len(result.people), MOST_PAIRED), result.shots[0]
+    leading = result.people.of_track < count
+    present = np.zeros((count, len(shots)), bool)
+    present[result.people.of_track[leading], result.track_shots[leading]] = True
+    lengths = shots[:, 1] - shots[:, 0]
+    return [[round(float(lengths[one & other].sum()), 1) for other in present] for one in present]
+
+
+def _corrections(result: Result) -> Content:
+    """The file as it stands, with any columns that the user added. The page appends its rows to it."""
+    rows = [dict(row) for row in result.corrections]
+    columns = list(dict.fromkeys([*CORRECTION_COLUMNS, *(column for row in rows for column in row)]))
+    return {"columns": columns, "rows": rows, "formula": FORMULA.pattern}
