@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 TICKS = 120_000  # a second: every common frame rate, 24000/1001 included, is a whole number of them
 MP4_SOUND = ("aac", "mp3", "mp2", "ac3", "eac3", "opus", "flac", "alac", "dts")
+ANY_SAMPLE_RATE = {"strict": "unofficial"}  # or MP3 below 16 kHz is refused
 
 Draw = Callable[[float, NDArray], None]
 
@@ -31,7 +32,7 @@ def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
     with (
         open_video(source, exact=True) as video,
         open_container(source) as original,
-        av.open(file, "w", format="mp4") as copy,
+        av.open(file, "w", format="mp4", container_options=ANY_SAMPLE_RATE) as copy,
     ):
         encoder = Encoder(copy, video.width, video.height, video.rate)
         encoder.stream.codec_context.time_base = Fraction(1, TICKS)
