@@ -19,6 +19,7 @@ from facemil.video.reader import Reader
 
 QUEUE_PIXELS = 24 * 1920 * 1080  # how far decoding may run ahead of its consumer
 COMBING_LASTS = 30.0  # seconds
+SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 
 Source = File | Iterable[tuple[float, NDArray]]
 Item = TypeVar("Item")
@@ -82,8 +83,10 @@ def open_video(source: Source, threads: int = 1, *, exact: bool = False) -> Iter
             container = stack.enter_context(open_container(given))
             reader = Reader(container, film_stream(container, name), max(threads - 1, 1), exact)
             yield Video(reader, name, threads, stack)
-        else:
+        elif isinstance(source, Iterable):
             yield Video(_Arrays(given), name, threads, stack)
+        else:
+            raise InputError(f"{SOURCES}, not {type(source).__name__}")
 
 
 def _display_of(picture: VideoFrame, pixel_aspect: float) -> Display:
@@ -120,7 +123,7 @@ class _Arrays:
         last = -np.inf
         for pair in pairs:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError("a video is a path, a binary file or an iterable of (seconds, RGB array)")
+                raise InputError(SOURCES)
             time, rgb = float(pair[0]), np.asarray(pair[1])
             if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
                 raise InputError(f"a picture must be (rows, columns, 3) uint8, not {rgb.shape} {rgb.dtype}")

@@ -38,13 +38,16 @@ class Demuxer:
             )  # FFmpeg scales its own figure to what is left of the file
 
     def falls_short(self, end: float) -> bool:
-        """Whether neither the film, which ran to `end`, nor its sound or text reached the declared length."""
-        if not self.seconds or Flags.ts_discont in self._flags:  # such files declare no length
-            return False
+        """After iterating: whether the file promises more than the film, which ran to `end`, and its sound."""
+        if Flags.ts_discont in self._flags:
+            # Such a file declares no length, but its film may go on in a stream of another number.
+            size, last = self._container.size or 0, self._latest.get(self._stream.index)
+            unread = size - last.pos - last.size if last is not None and last.pos else 0
+            return self._container.format.name == "mpegts" and unread > max(size / 20, 100_000)
         for packet in self._latest.values():
             if packet.stream.type in ("audio", "subtitle"):
                 end = max(end, ((packet.pts or 0) + (packet.duration or 0)) * float(packet.time_base))
-        return end < self.seconds - SHORTFALL
+        return end < (self.seconds or 0) - SHORTFALL
 
     def __iter__(self) -> Iterator[Packet]:
         """Where the clock restarts or leaps, carry on from the end of what came before."""
@@ -85,6 +88,8 @@ class Demuxer:
                     if packet.size:
                         failures = 0
                         yield packet
+                    elif packet.dts is None and packet.pos is None:
+                        break  # PyAV's closing packets, among which it trips over streams that began midway
                 return
             except (av.FFmpegError, OSError) as error:
                 self.broken = True

@@ -29,8 +29,8 @@ class Reader:
         self.end = 0.0  # of the latest picture
         self._packets = Demuxer(container, stream, float(1 / self.rate))
         self.seconds = self._packets.seconds
-        self._origin = (container.start_time or 0) / av.time_base
-        self._first_fault: float | None = None
+        self.damage = ""
+        self._origin = None if container.start_time is None else container.start_time / av.time_base
 
         self._codec = codec = stream.codec_context
         codec.thread_count, codec.thread_type = threads, "AUTO"
@@ -40,17 +40,11 @@ class Reader:
             codec.options["skip_loop_filter"] = "all"
             self._skipping = codec.field_order in PROGRESSIVE  # else a packet may hold half a frame
 
-    @property
-    def damage(self) -> str:
-        if self.seconds and self._packets.falls_short(self._origin + self.end):
-            return f"the file ends at {self.end:.1f} s of {self.seconds:.1f} s: it is cut short or damaged"
-        if self._first_fault is not None:
-            return f"the file is damaged, first at about {self._first_fault:.1f} s"
-        return ""
-
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
         tick, earliest, wanted = self._packets.tick, 0.0, 0.0
         for stamp, picture in self._sorted(self._decoded()):
+            if self._origin is None:
+                self._origin = (stamp or 0) * tick
             time = self.end if stamp is None else max(stamp * tick - self._origin, earliest)
             length = 0 if self._packets.numbered else max(picture.duration or 0, 0) * tick
             earliest, self.end = time + 0.001, time + (length or float(1 / self.rate))
@@ -59,6 +53,9 @@ class Reader:
             if self._exact or time >= wanted:
                 wanted = time + SHORTEST_STEP
                 yield time, picture
+        if self._packets.falls_short((self._origin or 0) + self.end):
+            whole = f" of {self.seconds:.1f} s" if (self.seconds or 0) > self.end + 0.1 else ""
+            self.damage = f"the picture ends at {self.end:.1f} s{whole}: the file is cut short or damaged"
 
     def _sorted(self, pictures: Iterator[VideoFrame]) -> Iterator[tuple[int | None, VideoFrame]]:
         """Pictures leave the decoder in display order, but AVI and its copies stamp them in stored order."""
@@ -98,5 +95,4 @@ class Reader:
             return []
 
     def _fault(self) -> None:
-        if self._first_fault is None:
-            self._first_fault = self.end
+        self.damage = self.damage or f"the file is damaged, first at about {self.end:.1f} s"

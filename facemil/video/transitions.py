@@ -13,6 +13,7 @@ from facemil.video.thumbs import Thumb, blend, change, change_ratio, mismatch
 
 CUT_FLOOR, CUT_SLOPE = 0.3, 0.8  # a cut changes more than the floor plus the slope times the motion nearby
 FLASH_LUMA = 16
+FAINT = 6  # a contrast at which a fading picture may lose all its edges at once
 DISSOLVE_ERROR, DISSOLVE_MISMATCH = 0.3, 0.5
 
 # Seconds.
@@ -60,13 +61,16 @@ class Judge:
             self._enter_blank(thumb)
         elif self._faded and previous.blended and _is_dimmer(previous, thumb):
             thumb.blended, self._busy_until = True, thumb.time
-        elif not sudden:
+        elif not sudden or (previous.contrast < FAINT and _is_dimmer(thumb, previous) and self._dimming()):
             self._find_dissolve(thumb)
         elif thumb.time - self._busy_until >= SHORTEST_SHOT:
             thumb.starts, self._busy_until, self._faded = True, thumb.time, False
 
     def _index(self, time: float) -> int:
         return bisect_left(self._past, time, key=lambda thumb: thumb.time)
+
+    def _dimming(self) -> bool:
+        return len(self._past) > 2 and _is_dimmer(self._past[-2], self._past[-3])
 
     def _motion(self, thumb: Thumb) -> float:
         """The usual change on either side: the second largest, as the largest may be another cut."""
@@ -96,7 +100,9 @@ class Judge:
         while first > 1 and not past[first - 1].starts and _is_dimmer(past[first - 1], past[first - 2]):
             first -= 1
             past[first].blended = True
-        blank.starts = past[first].time - self._busy_until >= SHORTEST_SHOT or not past[first - 1].blended
+        # A fade may already have been taken for a dissolve.
+        begun = past[first].time if past[first - 1].blended else blank.time
+        blank.starts = begun - self._busy_until >= SHORTEST_SHOT
         self._busy_until, self._faded = blank.time, past[-2].blended
 
     def _after_blank(self, previous: Thumb, thumb: Thumb, sudden: bool) -> None:
