@@ -12,7 +12,7 @@ from facemil.errors import FacemilError
 
 # Each command is a module here, with a docstring (its help), EXAMPLES, add_arguments(parser) and
 # execute(arguments) -> exit status. Heavy imports go inside execute, so that help answers at once.
-COMMANDS = ["shots"]
+COMMANDS = ["align", "shots"]
 
 EXAMPLES = """\
 facemil demo                     render a sample episode and run on it

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
-from facemil.dialogue.names import Label, is_prose, key_of, parse_label
+from facemil.dialogue.names import Label, is_heading, is_prose, key_of, parse_label
 from facemil.dialogue.speeches import Speech, indent
 
 # A bullet, a line number or a time may come first.
@@ -91,17 +91,19 @@ def _support(openings: dict[int, _Opening]) -> int:
 def _believed(openings: dict[int, _Opening], lines: list[str]) -> dict[int, _Opening]:
     """Drop credits, and colons within a speech: a rare label must stand as the common ones do."""
     counts = Counter(opening.key for opening in openings.values())
-    # A word of prose that heads this many lines is somebody's name after all.
-    names = {key for key, count in counts.items() if count > 4 + len(openings) / 50 or not is_prose(key)}
-    openings = {number: opening for number, opening in openings.items() if opening.key in names}
-    common = {number: opening for number, opening in openings.items() if counts[opening.key] > 1}
-    usual = common or openings
+    # A word of prose that opens several lines is somebody's name after all.
+    prose = {key for key, count in counts.items() if (is_heading if count > 3 else is_prose)(key)}
+    named = {number: opening for number, opening in openings.items() if opening.key not in prose}
+    common = {number: opening for number, opening in named.items() if counts[opening.key] > 1}
+    usual = common or named
+    if not usual:
+        return {}
 
     def nearly_all(truths: list[bool]) -> bool:
         return sum(truths) > 0.95 * len(truths)
 
     def follows_sentence(number: int) -> bool:
-        return not number or not lines[number - 1] or bool(ENDS_SENTENCE.search(lines[number - 1][-9:]))
+        return number <= 0 or not lines[number - 1] or bool(ENDS_SENTENCE.search(lines[number - 1][-9:]))
 
     spaced = nearly_all([not number or not lines[number - 1] for number in usual])
     capitalised = nearly_all([not opening.written[0].islower() for opening in usual.values()])
@@ -122,4 +124,9 @@ def _believed(openings: dict[int, _Opening], lines: list[str]) -> dict[int, _Ope
             return False
         return len(opening.key.split()) < 3 or follows_sentence(number) or opening.written.istitle()
 
-    return {n: opening for n, opening in openings.items() if n in common or in_place(n, opening)}
+    believed = {n: opening for n, opening in named.items() if n in common or in_place(n, opening)}
+    for number, opening in openings.items():
+        # A credit or a note in a paragraph of its own is nobody's words, least of all the last speaker's.
+        if opening.key in prose and not lines[number - 1] and follows_sentence(number - 1):
+            believed[number] = opening._replace(label=Label(""))
+    return believed

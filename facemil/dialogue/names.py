@@ -67,14 +67,24 @@ def key_of(name: str) -> str:
     return " ".join(WORD.findall(fold(name)))
 
 
+def is_heading(label: str) -> bool:
+    """Whether this is a credit or a heading, such as `Written by` or `CUT TO`."""
+    return not vocabulary.HEADINGS.isdisjoint(_telling_words(label))
+
+
 def is_prose(label: str) -> bool:
-    """Whether this is a credit, a heading or the start of a sentence, in any letter case."""
+    """Whether this is a heading or the start of a sentence, in any letter case."""
+    return is_heading(label) or not vocabulary.SENTENCE.isdisjoint(_telling_words(label))
+
+
+def _telling_words(label: str) -> list[str]:
+    """Any word may be part of `Second Officer`, `Dr. Story` or `Ann's Date`, so those have none."""
     words = words_of(spoken(label))
-    if len(words) > 1 and words[-1] in vocabulary.ROLES:  # Second Officer, Cast Doctor
-        return False
-    if len(words) > 1 and words[0] in vocabulary.ROLES:  # Dr. No, Mrs. Story
-        return False
-    return not (vocabulary.SENTENCE.isdisjoint(words) and vocabulary.HEADINGS.isdisjoint(words))
+    if len(words) > 1:
+        owned = words[0].endswith("'s") and words[0] not in vocabulary.SENTENCE | vocabulary.HEADINGS
+        if owned or {words[0], words[-1]} & vocabulary.ROLES - {"the"}:
+            return []
+    return words
 
 
 def spell(name: str) -> str:

@@ -21,6 +21,7 @@ from facemil.errors import DialogueError
 
 LEAST_COVERAGE = 0.25
 LEAST_NAMED = 0.1  # subtitles that name fewer lines name the voices off screen, which would mislead
+LEAST_PLACED = 0.25  # of a turn's text: a stray "Oh." that matches says little of the rest
 SCENE_PAUSE = 10.0  # seconds of silence that part scenes where nothing else does
 SENTENCE_END = re.compile(r"(?<=[.!?…] )(?<!Mr\. )(?<!Mrs\. )(?<!Dr\. )(?=\W{0,9}\w)|(?<=[。！？])(?=\w)")
 NOBODY = Label("")
@@ -109,8 +110,11 @@ def _split(
 ) -> list[tuple[Turn, Speech | None]]:
     """Cut a turn where its sentences come from different speakers. An unplaced one joins its neighbour."""
     placed = [source for source in sources if source]
+    known = sum(len(sentence) for sentence, source in zip(sentences, sources, strict=True) if source)
+    if known < LEAST_PLACED * len(turn.text):
+        return [(turn, None)]
     if len({source.label for source in placed}) < 2:
-        return [(turn, placed[0] if placed else None)]
+        return [(turn, placed[0])]
     filled = [placed[0]]
     for source in sources:
         filled.append(source or filled[-1])
