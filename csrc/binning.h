@@ -1,7 +1,7 @@
 // Turns features into bin numbers.
 #pragma once
 
-#include "simd/stumps.h"
+#include "simd/scan.h"
 #include "workers.h"
 
 namespace facemil {

@@ -1,7 +1,6 @@
 #include "stumps.h"
 
 #include <algorithm>
-#include <numeric>
 #include <vector>
 
 #include "buffer.h"
@@ -9,40 +8,60 @@
 namespace facemil {
 namespace {
 
-constexpr Index least_task = 1 << 19, largest_task = 1 << 26;  // in rows times columns
-constexpr Index most_columns_per_task = 256;
+constexpr Index least_task = 1 << 19, largest_task = 1 << 25;  // in rows times columns
+constexpr Index most_columns_per_task = 128;
 
-// (columns, classes). Tasks begin at whole passes, so the merits do not depend on how many there are.
-std::vector<float> rate_columns(const Scan& scan, const Bins& bins, const StumpSearch& search,
-                                Workers& workers) {
-    const Index work = bins.rows * search.count, threads = workers.count(ceil_div(work, least_task));
-    const Index needed =
-        std::max(ceil_div(work, largest_task), ceil_div(search.count, most_columns_per_task));
+// (classes, columns)
+std::vector<float> rate_columns(const Scan& scan, const Bins& bins, const StumpSearch& search, Workers& workers) {
+    const Index rows = bins.rows, classes = search.classes, work = rows * search.count;
+    const Index groups = ceil_div(classes, scan.group), blocks = ceil_div(rows, scan_block);
+    const Index group_bytes = round_up(rows * scan.row_bytes, 64);
+    const Buffer<char> packed(groups * group_bytes);
+    const Buffer<float> units(groups * blocks * scan.group);
+    const Index blocks_per_task = ceil_div(least_task / 4, scan_block * classes);
+    workers.run(ceil_div(blocks, blocks_per_task), [&](Index task, Index) {
+        for (Index block = task * blocks_per_task; block < std::min((task + 1) * blocks_per_task, blocks); ++block) {
+            for (Index g = 0, top = block * scan_block; g < groups; ++g) {
+                const Matrix<const float> gradients{search.gradients + top * classes + g * scan.group,
+                                                    std::min(scan_block, rows - top),
+                                                    std::min(scan.group, classes - g * scan.group), classes, 1};
+                scan.pack(gradients, search.gradients + rows * classes,
+                          &packed[g * group_bytes + top * scan.row_bytes], &units[(g * blocks + block) * scan.group]);
+            }
+        }
+    });
+
+    // A column's merits are the same in any task, so the tasks may be cut to suit the threads.
+    const Index threads = workers.count(ceil_div(work * groups, least_task));
+    const Index needed = std::max(ceil_div(work * groups, largest_task), ceil_div(search.count, most_columns_per_task));
     const Index step = round_up(ceil_div(search.count, round_up(needed, threads)), scan.columns_per_pass);
-    std::vector<float> merits(search.count * search.classes);
+    std::vector<float> merits(classes * search.count);
     workers.run(ceil_div(search.count, step), [&](Index task, Index) {
         const Index first = task * step, count = std::min(step, search.count - first);
-        const Buffer<float> scratch(scan.scratch + count * scan.scratch_per_column);
-        scan.rate(bins, search.columns + first, count, search.gradients, search.classes,
-                  &merits[first * search.classes], scratch.data());
+        const Buffer<float> sums(count * scan.sums_per_column), found(count * scan.group);
+        for (Index g = 0; g < groups; ++g) {
+            scan.rate(bins, search.columns + first, count, &packed[g * group_bytes], &units[g * blocks * scan.group],
+                      sums.data(), found.data());
+            for (Index lane = 0, c = g * scan.group; lane < scan.group && c < classes; ++lane, ++c)
+                for (Index j = 0; j < count; ++j) merits[c * search.count + first + j] = found[j * scan.group + lane];
+        }
     });
     return merits;
 }
 
 // (classes, length): the features that deserve the closer look, the most promising first.
-std::vector<int64_t> make_shortlists(const StumpLoops& loops, const Bins& bins, const StumpSearch& search,
-                                     Index length, Workers& workers) {
-    std::vector<float> merits(search.count * search.classes);
-    if (length < search.count)
-        merits = rate_columns(loops.scan(search.classes, search.shortlist > 0), bins, search, workers);
+std::vector<int64_t> make_shortlists(const Bins& bins, const StumpSearch& search, Index length, Workers& workers) {
+    const ScanLoops& scans = scan_loops();
+    const Scan& coarse = search.classes == 1 ? scans.coarse_for_one_class : scans.coarse;
+    std::vector<float> merits = length < search.count
+                                    ? rate_columns(search.shortlist > 0 ? coarse : scans.exact, bins, search, workers)
+                                    : std::vector<float>(search.classes * search.count);
     std::vector<int64_t> shortlists;
-    for (Index c = 0; c < search.classes; ++c) {
+    for (auto row = merits.begin(); row != merits.end(); row += search.count) {
         for (Index place = 0; place < length; ++place) {
-            Index best = 0;
-            for (Index j = 1; j < search.count; ++j)
-                if (merits[j * search.classes + c] > merits[best * search.classes + c]) best = j;
-            merits[best * search.classes + c] = -1;
-            shortlists.push_back(search.columns[best]);
+            const auto best = std::max_element(row, row + search.count);
+            shortlists.push_back(search.columns[best - row]);
+            *best = -1;
         }
     }
     return shortlists;
@@ -104,7 +123,7 @@ void add_in_blocks(Loop loop, const StumpTable<T>& table, const float* before, f
 void best_stumps(const Bins& bins, const StumpSearch& search, const FoundStumps& found, Workers& workers) {
     const StumpLoops& loops = stump_loops();
     const Index length = std::clamp<Index>(search.shortlist, 1, search.count);
-    const std::vector<int64_t> shortlists = make_shortlists(loops, bins, search, length, workers);
+    const std::vector<int64_t> shortlists = make_shortlists(bins, search, length, workers);
     const std::vector<double> sums = sum_by_bin(loops, bins, search, shortlists, workers);
     for (Index c = 0; c < search.classes; ++c) {
         Index winner = c * length;

@@ -179,9 +179,13 @@ bool run_tile(const BagTile& tile) {
     float *first_pool = second + pitch, *second_pool = first_pool + pitch, *sizes = second_pool + pitch;
 
     const float *scores = tile.scores, *targets = tile.targets, *weights = tile.weights;
+    float* gradients = tile.gradients;
     Integers missing{};
     for_vectors(values, [=, &missing](Index i, auto read) {
         const Floats logit = 2.f * read(scores), limit = broadcast(largest_logit);
+        // The next tile's scores and the place for these gradients arrive while the exponentials run.
+        __builtin_prefetch(scores + values + i, 0, 2);
+        __builtin_prefetch(gradients + i, 1, 2);
         missing |= logit != logit;
         Rule::terms(max(min(logit, limit), -limit), first + i, second + i);
     });
@@ -212,7 +216,7 @@ bool run_tile(const BagTile& tile) {
     });
     pool_rows<Sum>(second_pool, tile.bags, tile.classes, tile.losses);
 
-    float *factors = sizes, *gradients = tile.gradients;
+    float* factors = sizes;
     spread(tile, first_pool, factors);
     const auto gradient = [=](Index i) {
         return Rule::slope(load(first + i), load(second + i)) * load(factors + i);
