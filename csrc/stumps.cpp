@@ -12,7 +12,8 @@ constexpr Index least_task = 1 << 19, largest_task = 1 << 25;  // in rows times 
 constexpr Index most_columns_per_task = 128;
 
 // (classes, columns)
-std::vector<float> rate_columns(const Scan& scan, const Bins& bins, const StumpSearch& search, Workers& workers) {
+std::vector<float> rate_columns(const Scan& scan, const Bins& bins, const StumpSearch& search,
+                                Workers& workers) {
     const Index rows = bins.rows, classes = search.classes, work = rows * search.count;
     const Index groups = ceil_div(classes, scan.group), blocks = ceil_div(rows, scan_block);
     const Index group_bytes = round_up(rows * scan.row_bytes, 64);
@@ -20,42 +21,48 @@ std::vector<float> rate_columns(const Scan& scan, const Bins& bins, const StumpS
     const Buffer<float> units(groups * blocks * scan.group);
     const Index blocks_per_task = ceil_div(least_task / 4, scan_block * classes);
     workers.run(ceil_div(blocks, blocks_per_task), [&](Index task, Index) {
-        for (Index block = task * blocks_per_task; block < std::min((task + 1) * blocks_per_task, blocks); ++block) {
+        for (Index block = task * blocks_per_task; block < std::min((task + 1) * blocks_per_task, blocks);
+             ++block) {
             for (Index g = 0, top = block * scan_block; g < groups; ++g) {
-                const Matrix<const float> gradients{search.gradients + top * classes + g * scan.group,
-                                                    std::min(scan_block, rows - top),
-                                                    std::min(scan.group, classes - g * scan.group), classes, 1};
+                const Matrix<const float> gradients{
+                    search.gradients + top * classes + g * scan.group, std::min(scan_block, rows - top),
+                    std::min(scan.group, classes - g * scan.group), classes, 1};
                 scan.pack(gradients, search.gradients + rows * classes,
-                          &packed[g * group_bytes + top * scan.row_bytes], &units[(g * blocks + block) * scan.group]);
+                          &packed[g * group_bytes + top * scan.row_bytes],
+                          &units[(g * blocks + block) * scan.group]);
             }
         }
     });
 
     // A column's merits are the same in any task, so the tasks may be cut to suit the threads.
     const Index threads = workers.count(ceil_div(work * groups, least_task));
-    const Index needed = std::max(ceil_div(work * groups, largest_task), ceil_div(search.count, most_columns_per_task));
+    const Index needed =
+        std::max(ceil_div(work * groups, largest_task), ceil_div(search.count, most_columns_per_task));
     const Index step = round_up(ceil_div(search.count, round_up(needed, threads)), scan.columns_per_pass);
     std::vector<float> merits(classes * search.count);
     workers.run(ceil_div(search.count, step), [&](Index task, Index) {
         const Index first = task * step, count = std::min(step, search.count - first);
         const Buffer<float> sums(count * scan.sums_per_column), found(count * scan.group);
         for (Index g = 0; g < groups; ++g) {
-            scan.rate(bins, search.columns + first, count, &packed[g * group_bytes], &units[g * blocks * scan.group],
-                      sums.data(), found.data());
+            scan.rate(bins, search.columns + first, count, &packed[g * group_bytes],
+                      &units[g * blocks * scan.group], sums.data(), found.data());
             for (Index lane = 0, c = g * scan.group; lane < scan.group && c < classes; ++lane, ++c)
-                for (Index j = 0; j < count; ++j) merits[c * search.count + first + j] = found[j * scan.group + lane];
+                for (Index j = 0; j < count; ++j)
+                    merits[c * search.count + first + j] = found[j * scan.group + lane];
         }
     });
     return merits;
 }
 
 // (classes, length): the features that deserve the closer look, the most promising first.
-std::vector<int64_t> make_shortlists(const Bins& bins, const StumpSearch& search, Index length, Workers& workers) {
+std::vector<int64_t> make_shortlists(const Bins& bins, const StumpSearch& search, Index length,
+                                     Workers& workers) {
     const ScanLoops& scans = scan_loops();
     const Scan& coarse = search.classes == 1 ? scans.coarse_for_one_class : scans.coarse;
-    std::vector<float> merits = length < search.count
-                                    ? rate_columns(search.shortlist > 0 ? coarse : scans.exact, bins, search, workers)
-                                    : std::vector<float>(search.classes * search.count);
+    std::vector<float> merits =
+        length < search.count
+            ? rate_columns(search.shortlist > 0 ? coarse : scans.exact, bins, search, workers)
+            : std::vector<float>(search.classes * search.count);
     std::vector<int64_t> shortlists;
     for (auto row = merits.begin(); row != merits.end(); row += search.count) {
         for (Index place = 0; place < length; ++place) {
@@ -67,21 +74,15 @@ std::vector<int64_t> make_shortlists(const Bins& bins, const StumpSearch& search
     return shortlists;
 }
 
-// (shortlisted features, bin_count, 2). Floats hold the sums of a block of rows, and doubles those of all.
-std::vector<double> sum_by_bin(const StumpLoops& loops, const Bins& bins, const StumpSearch& search,
-                               const std::vector<int64_t>& shortlists, Workers& workers) {
-    constexpr Index block = 1 << 14, strip = 1 << 9;
-    const Index entries = shortlists.size(), length = entries / search.classes;
-    const Index size = entries * bin_count * 2, blocks = ceil_div(bins.rows, block);
+// (classes, length, bin_count, 2). Floats hold the sums of a block of rows, and doubles those of all.
+std::vector<double> sum_by_bin(const Shortlists& lists, Workers& workers) {
+    const auto add_rows = stump_loops().sum_by_bin;
+    const Index blocks = ceil_div(lists.rows, 1 << 14);
+    const Index size = lists.classes * lists.length * bin_count * 2;
     const Buffer<float> partial(blocks * size);
     workers.run(blocks, [&](Index task, Index) {
-        float* sums = &partial[task * size];
-        std::fill_n(sums, size, 0.f);
-        for (Index top = task * block; top < std::min((task + 1) * block, bins.rows); top += strip)
-            for (Index e = 0; e < entries; ++e)
-                loops.sum_by_bin(bins.codes + shortlists[e] * bins.rows + top,
-                                 search.gradients + top * search.classes + e / length,
-                                 std::min(strip, bins.rows - top), search.classes, sums + e * bin_count * 2);
+        std::fill_n(&partial[task * size], size, 0.f);
+        add_rows(lists, task * lists.rows / blocks, (task + 1) * lists.rows / blocks, &partial[task * size]);
     });
     std::vector<double> sums(&partial[0], &partial[size]);
     for (Index task = 1; task < blocks; ++task)
@@ -121,10 +122,10 @@ void add_in_blocks(Loop loop, const StumpTable<T>& table, const float* before, f
 }  // namespace
 
 void best_stumps(const Bins& bins, const StumpSearch& search, const FoundStumps& found, Workers& workers) {
-    const StumpLoops& loops = stump_loops();
     const Index length = std::clamp<Index>(search.shortlist, 1, search.count);
     const std::vector<int64_t> shortlists = make_shortlists(bins, search, length, workers);
-    const std::vector<double> sums = sum_by_bin(loops, bins, search, shortlists, workers);
+    const std::vector<double> sums = sum_by_bin(
+        {bins.codes, search.gradients, shortlists.data(), bins.rows, search.classes, length}, workers);
     for (Index c = 0; c < search.classes; ++c) {
         Index winner = c * length;
         Cut best;

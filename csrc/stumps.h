@@ -1,7 +1,6 @@
 // Decision stumps, the weak learners of Köstinger et al. 2011: the search for one a class, and their sum.
 #pragma once
 
-#include "simd/scan.h"
 #include "simd/stumps.h"
 #include "workers.h"
 

@@ -17,7 +17,7 @@ inline bool has_shape(const py::array& array, std::initializer_list<Index> shape
 template <class T>
 void add_stumps(const Dense<T>& columns, const Dense<int64_t>& features, const Dense<T>& thresholds,
                 const Dense<float>& values, const Dense<float>& before, Dense<float>& after, Index threads) {
-    require(columns.ndim() == 2 && features.ndim() == 2 && features.shape(1) > 0,
+    require(columns.ndim() == 2 && features.ndim() == 2 && features.size() > 0,
             "columns and features must be matrices");
     const Index rows = columns.shape(1), rounds = features.shape(0), classes = features.shape(1);
     require(has_shape(thresholds, {rounds, classes}) && has_shape(values, {rounds, classes, 2}),

@@ -28,8 +28,8 @@ struct Scan {
 
     // Fills `merits`, (count, group), from the packed blocks and their units, each end to end. A merit is the
     // root of the fall in squared error. `sums` has room for `sums_per_column` floats for each column.
-    void (*rate)(const Bins& bins, const int64_t* columns, Index count, const void* packed, const float* units,
-                 float* sums, float* merits);
+    void (*rate)(const Bins& bins, const int64_t* columns, Index count, const void* packed,
+                 const float* units, float* sums, float* merits);
     Index sums_per_column;
 };
 

@@ -1,9 +1,16 @@
 #pragma once
 
-#include "dispatch.h"
-#include "matrix.h"
+#include "simd/scan.h"
 
 namespace facemil {
+
+// The features to try at every cut, `length` of them for each class.
+struct Shortlists {
+    const uint8_t* codes;     // (all features, rows)
+    const float* gradients;   // (rows, classes)
+    const int64_t* features;  // (classes, length)
+    Index rows, classes, length;
+};
 
 // Stumps over features stored a column after a column. A stump adds its second value above its threshold.
 template <class T>
@@ -16,10 +23,11 @@ struct StumpTable {
     Index rounds, classes;
 };
 
+// Each is for rows `first` to `stop`.
 struct StumpLoops {
-    // Adds each gradient and its size to the pair of `sums` for its bin.
-    void (*sum_by_bin)(const uint8_t* codes, const float* gradients, Index rows, Index stride, float* sums);
-    // For rows `first` to `stop`. `before` and `after` are (rows, classes).
+    // Adds each gradient and its size to their bin in `sums`, (classes, length, bin_count, 2).
+    void (*sum_by_bin)(const Shortlists& lists, Index first, Index stop, float* sums);
+    // `before` and `after` are (rows, classes).
     void (*add_binned)(const StumpTable<uint8_t>&, Index first, Index stop, const float* before,
                        float* after);
     void (*add_raw)(const StumpTable<float>&, Index first, Index stop, const float* before, float* after);

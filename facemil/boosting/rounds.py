@@ -15,7 +15,7 @@ from facemil.errors import InputError
 from facemil.native import core, thread_count
 from facemil.rows import Rows
 
-_SHORTLIST = 3
+_SHORTLIST = 2
 _HALVINGS = 4
 
 

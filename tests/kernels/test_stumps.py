@@ -51,8 +51,12 @@ def test_the_coarse_scan_shortlists_the_best_at_every_sixteenth_cut(instruction_
     bins = make_bins(Rows([awkward_features(random, rows, 14)], "features"), 1)
     gradients = random.normal(size=(rows, classes)).astype(np.float32)
     columns = random.permutation(14)[:11]
-    expected = columns[best_gains(bins.codes[columns].T, gradients, 16).argmax(0)]
-    np.testing.assert_equal(core.best_stumps(bins.codes, bins.at_most, columns, gradients, 1, 1)[0], expected)
+    gains = best_gains(bins.codes.T, gradients, 16)
+    chosen = core.best_stumps(bins.codes, bins.at_most, columns, gradients, 1, 1)[0]
+    assert np.isin(chosen, columns).all()
+    # Rounding the gradients moves a gain's root by about 0.05, where the features' roots span 1 to 3.
+    roots = np.sqrt(gains)
+    np.testing.assert_allclose(roots[chosen, np.arange(classes)], roots[columns].max(0), atol=0.2)
 
 
 @pytest.mark.parametrize("rare", [-1, 1])
