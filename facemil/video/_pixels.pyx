@@ -10,7 +10,6 @@ from libcpp.vector cimport vector
 import numpy as np
 
 cdef enum:
-    ROWS_SAMPLED = 4  # of those that one row of a thumbnail covers
     BLOCK_WIDTH = 16  # one vector of bytes
     BLOCK_HEIGHT = 9
     REACH_X = 8
@@ -37,40 +36,46 @@ cdef int check_pair(Grey first, Grey second) except -1:
 
 
 def shrink(Grey picture, Py_ssize_t columns, Py_ssize_t rows):
-    """The picture at another size, each pixel the mean of a box."""
+    """The picture at another size, each pixel the mean of 4 by 4 samples spread over its box."""
     check(picture)
     result = np.empty((rows, columns), np.uint8)
     cdef uint8_t[:, ::1] out = result
-    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y, k, top, span, count
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y
     cdef vector[uint16_t] column_sums = vector[uint16_t](width)
-    cdef vector[int] lefts = vector[int](columns), rights = vector[int](columns)
-    cdef vector[float] shares = vector[float](columns)
+    cdef vector[int] samples = vector[int](4 * columns)
     cdef uint16_t* sums = column_sums.data()
-    cdef const uint8_t* row
-    cdef uint32_t total
-    cdef float row_share
+    cdef int* at = samples.data()
+    cdef const uint8_t* lines[4]
+    cdef uint8_t* target
     with nogil:
-        for x in range(columns):
-            lefts[x] = x * width // columns
-            rights[x] = max(lefts[x] + 1, (x + 1) * width // columns)
-            shares[x] = 1.0 / (rights[x] - lefts[x])
+        for x in range(4 * columns):
+            at[x] = (2 * x + 1) * width // (8 * columns)
         for y in range(rows):
-            top = y * height // rows
-            span = max(1, (y + 1) * height // rows - top)
-            count = min(span, <Py_ssize_t>ROWS_SAMPLED)
-            row_share = 1.0 / count
+            for x in range(4):
+                lines[x] = &picture[(8 * y + 2 * x + 1) * height // (8 * rows), 0]
             for x in range(width):
-                sums[x] = 0
-            for k in range(count):
-                row = &picture[top + (2 * k + 1) * span // (2 * count), 0]
-                for x in range(width):
-                    sums[x] += row[x]
+                sums[x] = lines[0][x] + lines[1][x] + lines[2][x] + lines[3][x]
+            target = &out[y, 0]
             for x in range(columns):
-                total = 0
-                for k in range(lefts[x], rights[x]):
-                    total += sums[k]
-                out[y, x] = <uint8_t>(total * shares[x] * row_share + <float>0.5)
+                target[x] = (sums[at[4 * x]] + sums[at[4 * x + 1]] + sums[at[4 * x + 2]] + sums[at[4 * x + 3]] + 8) >> 4
     return result
+
+
+def halve(Grey picture, uint8_t[:, :] out):
+    """Fill `out` with the means of 2 by 2 boxes."""
+    check(picture)
+    check(out)
+    if picture.shape[0] != 2 * out.shape[0] or picture.shape[1] != 2 * out.shape[1]:
+        raise ValueError("out must be half the size of picture")
+    cdef Py_ssize_t width = out.shape[1], x, y
+    cdef const uint8_t* upper
+    cdef const uint8_t* lower
+    cdef uint8_t* target
+    with nogil:
+        for y in range(out.shape[0]):
+            upper, lower, target = &picture[2 * y, 0], &picture[2 * y + 1, 0], &out[y, 0]
+            for x in range(width):
+                target[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 2) >> 2
 
 
 def look_up(Grey picture, const uint8_t[::1] table, uint8_t[:, :] out):
@@ -109,19 +114,15 @@ def combing(Grey picture):
 def bars(Grey picture, int black):
     """How many (rows, columns) on both sides are no brighter than `black`: at most a third on each."""
     check(picture)
-    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], rows = 0, columns = 0
-    while rows < height // 3 and max(peak(picture[rows]), peak(picture[height - 1 - rows])) <= black:
-        rows += 1
-    while columns < width // 3 and max(peak(picture[:, columns]), peak(picture[:, width - 1 - columns])) <= black:
-        columns += 1
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y
+    cdef Py_ssize_t rows = height // 3, columns = width // 3
+    for y in range(height):
+        for x in range(width):
+            if picture[y, x] > black:
+                rows, columns = min(rows, y, height - 1 - y), min(columns, x, width - 1 - x)
+        if rows == 0 and columns == 0:
+            break
     return rows, columns
-
-
-cdef uint8_t peak(const uint8_t[:] line) noexcept nogil:
-    cdef uint8_t most = 0
-    for index in range(line.shape[0]):
-        most = max(most, line[index])
-    return most
 
 
 def moments(Grey picture):
@@ -145,6 +146,20 @@ cdef (double, double) mean_and_deviation(Grey picture) noexcept nogil:
         for x in range(width):
             deviation += abs(row[x] - level)
     return mean, <double>deviation / (height * width)
+
+
+def drift(Grey first, Grey second):
+    """The mean absolute difference, over the first picture's mean absolute deviation."""
+    check_pair(first, second)
+    cdef Py_ssize_t height = first.shape[0], width = first.shape[1], x, y
+    cdef uint32_t total = 0
+    cdef const uint8_t* one
+    cdef const uint8_t* other
+    for y in range(height):
+        one, other = &first[y, 0], &second[y, 0]
+        for x in range(width):
+            total += abs(one[x] - other[x])
+    return <double>total / (height * width) / max(mean_and_deviation(first)[1], 1.0)
 
 
 def canny(Grey picture, double strength):

@@ -70,14 +70,15 @@ def film_stream(container: InputContainer, name: str) -> VideoStream:
     if not streams:
         raise VideoError(f"{name} is encrypted, or in a codec that FFmpeg cannot decode")
     stream = max(streams, key=_promise)
-    check_size(stream.width, stream.height, name)
+    check_size(stream.codec_context.width, stream.codec_context.height, name)
     return stream
 
 
 def _promise(stream: VideoStream) -> tuple[bool, bool, int]:
     # A cover that was muxed as an ordinary stream is known only by its codec or its length.
-    still = stream.frames == 1 or stream.codec_context.name in ("mjpeg", "png", "bmp", "webp", "gif")
-    return not still, bool(stream.disposition & Disposition.default), stream.width * stream.height
+    codec = stream.codec_context
+    still = stream.frames == 1 or codec.name in ("mjpeg", "png", "bmp", "webp", "gif")
+    return not still, bool(stream.disposition & Disposition.default), codec.width * codec.height
 
 
 def check_size(width: int, height: int, name: str) -> None:

@@ -31,18 +31,19 @@ class Encoder:
     """An H.264 stream in `container`, made from RGB pictures."""
 
     def __init__(self, container: OutputContainer, width: int, height: int, rate: Fraction) -> None:
-        self.stream = stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
-        stream.width, stream.height = width + width % 2, height + height % 2  # as 4:2:0 needs
-        stream.pix_fmt, stream.thread_count = "yuv420p", 1
-        stream.colorspace, stream.color_range = Colorspace.ITU709, ColorRange.MPEG
+        self.stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+        self._codec = codec = self.stream.codec_context
+        codec.width, codec.height = width + width % 2, height + height % 2  # as 4:2:0 needs
+        codec.pix_fmt, codec.thread_count = "yuv420p", 1
+        codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         self._scaler = VideoReformatter()
 
     def encode(self, rgb: NDArray, tick: int | None = None) -> list[av.Packet]:
         """The packets that are ready. `tick` is the picture's time in the codec's time base."""
         picture = self._scaler.reformat(
             av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24"),
-            self.stream.width,
-            self.stream.height,
+            self._codec.width,
+            self._codec.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,

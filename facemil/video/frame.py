@@ -89,7 +89,13 @@ class Frame:
         width = min(width, self.width)
         size = width, max(1, round(self.height * width / self.width))
         columns, rows = size[::-1] if self._display.transposed else size
-        return self._display.upright(_convert(self._plain, columns, rows, format).to_ndarray())
+        # Halving, scaling and converting one after another is several times faster than swscale's one step.
+        picture = self._plain
+        while picture.width >= 2 * columns and picture.height >= 2 * rows and _halves_evenly(picture):
+            picture = _halved(picture)
+        if (picture.width, picture.height) != (columns, rows):
+            picture = _convert(picture, columns, rows, picture.format.name)
+        return self._display.upright(_convert(picture, columns, rows, format).to_ndarray())
 
     def crop(self, matrix: ArrayLike, size: tuple[int, int]) -> NDArray:
         """RGB of `size` (width, height). The 2x3 `matrix` maps its pixels to display pixels."""
@@ -113,12 +119,28 @@ def is_combed(picture: VideoFrame) -> bool:
 
 def _redrawn(picture: VideoFrame, row_step: int, tables: tuple[NDArray, ...]) -> VideoFrame:
     """A copy of every `row_step`th row, with each plane's values looked up in its table."""
-    copy = VideoFrame(picture.width, picture.height // row_step, picture.format.name)
-    copy.colorspace, copy.color_range = picture.colorspace, picture.color_range
+    copy = _empty_like(picture, picture.width, picture.height // row_step)
     for index, table in enumerate(tables):
         rows = _plane(copy, index)
         _pixels.look_up(_plane(picture, index)[::row_step][: len(rows)], table, rows)
     return copy
+
+
+def _halves_evenly(picture: VideoFrame) -> bool:
+    return picture.width % 4 == picture.height % 4 == 0  # its chroma too
+
+
+def _halved(picture: VideoFrame) -> VideoFrame:
+    half = _empty_like(picture, picture.width // 2, picture.height // 2)
+    for index in range(3):
+        _pixels.halve(_plane(picture, index), _plane(half, index))
+    return half
+
+
+def _empty_like(picture: VideoFrame, width: int, height: int) -> VideoFrame:
+    empty = VideoFrame(width, height, picture.format.name)
+    empty.colorspace, empty.color_range = picture.colorspace, picture.color_range
+    return empty
 
 
 @cache

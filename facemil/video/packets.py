@@ -38,7 +38,7 @@ class Demuxer:
             )  # FFmpeg scales its own figure to what is left of the file
 
     def falls_short(self, end: float) -> bool:
-        """After iterating: whether the file promises more than the film, which ran to `end`, and its sound."""
+        """After iterating: whether the file outlasts its sound and the film, which ran to `end`."""
         if Flags.ts_discont in self._flags:
             # Such a file declares no length, but its film may go on in a stream of another number.
             size, last = self._container.size or 0, self._latest.get(self._stream.index)

@@ -35,8 +35,9 @@ def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
         av.open(file, "w", format="mp4", container_options=ANY_SAMPLE_RATE) as copy,
     ):
         encoder = Encoder(copy, video.width, video.height, video.rate)
-        encoder.stream.codec_context.time_base = Fraction(1, TICKS)
-        encoder.stream.thread_count, encoder.stream.thread_type = 0, "AUTO"  # encoding is most of the work
+        codec = encoder.stream.codec_context
+        codec.time_base = Fraction(1, TICKS)
+        codec.thread_count, codec.thread_type = 0, "AUTO"  # encoding is most of the work
         streams = _pictures(video, encoder, draw), _sound(original, copy, source.name)
         for packet in merge(*streams, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0)):
             copy.mux(packet)

@@ -1,8 +1,10 @@
 """A frame reduced to what shot finding needs, and the ways to compare two of them."""
 
+from functools import cached_property
 from math import sqrt
 
 import numpy as np
+from numpy.typing import NDArray
 
 from facemil.kernels import edge_change_ratio
 from facemil.video import _pixels
@@ -12,7 +14,7 @@ SIZE = 128, 72  # whatever the frame's shape
 EDGE_STRENGTH = 2.5  # times the picture's own mean gradient, so that dark scenes have edges too
 EDGE_RADIUS = 1
 BLACK = 24  # luma
-STEADY = 0.15  # an edge change ratio so low that nothing else need be measured
+STEADY = 0.15  # a change so small, by a cheap measure, that the dearer ones need not be taken
 
 
 class Thumb:
@@ -23,28 +25,35 @@ class Thumb:
 
     def __init__(self, frame: Frame, previous: "Thumb | None") -> None:
         self.time = frame.time
-        grey = frame.thumbnail(*SIZE)
-        self.edges = _pixels.canny(grey, EDGE_STRENGTH)
-        self.half = _pixels.shrink(grey, SIZE[0] // 2, SIZE[1] // 2)
-        self.quarter = _pixels.shrink(self.half, SIZE[0] // 4, SIZE[1] // 4)
+        self._grey = frame.thumbnail(*SIZE)
+        self.half = _halved(self._grey)
+        self.quarter = _halved(self.half)
         self.bars = _pixels.bars(self.half, BLACK)
         self.level, self.contrast = _pixels.moments(self.half)
 
         # It takes more to stop being blank than to start, so that a nearly black scene does not flicker.
         slack = 1.5 if previous and previous.blank else 1
-        self.blank = (
-            self.contrast < 2 * slack and int(np.count_nonzero(self.edges)) < 0.005 * slack * grey.size
-        )
+        self.blank = self.contrast < 2 * slack and bool(self.edges.mean() / 255 < 0.005 * slack)
         self.black = self.blank and self.level < BLACK + (4 if previous and previous.black else 0)
         self.colour = frame.rgb(16).mean((0, 1)) if self.blank else None
         self.step = change(previous, self) if previous else 0.0
         self.starts = self.blended = False
+
+    @cached_property
+    def edges(self) -> NDArray:
+        return _pixels.canny(self._grey, EDGE_STRENGTH)
 
 
 def change_ratio(first: Thumb, second: Thumb) -> float:
     """The edge change ratio (Arandjelović and Cipolla 2006, Eq. 1) inside any black bars that both have."""
     inside = _inside(first, second, 2)
     return edge_change_ratio(first.edges[inside], second.edges[inside], EDGE_RADIUS, n_threads=1)
+
+
+def drift(first: Thumb, second: Thumb) -> float:
+    """The plain difference, which costs next to nothing: about 1 for unrelated views."""
+    inside = _inside(first, second, 1)
+    return _pixels.drift(first.half[inside], second.half[inside])
 
 
 def mismatch(first: Thumb, second: Thumb) -> float:
@@ -60,6 +69,8 @@ def change(first: Thumb, second: Thumb) -> float:
         return min(float(np.abs(first.colour - second.colour).max()) / 64, 1.0)
     if first.blank or second.blank:
         return min(abs(first.contrast - second.contrast) / 8, 1.0)
+    if (rough := drift(first, second)) < STEADY:
+        return rough / 2  # about what the measures below come to
     ratio = change_ratio(first, second)
     return ratio if ratio < STEADY else sqrt(ratio * mismatch(first, second))
 
@@ -69,7 +80,14 @@ def blend(first: Thumb, middle: Thumb, last: Thumb) -> tuple[float, float]:
     return _pixels.blend(first.quarter, middle.quarter, last.quarter)
 
 
+def _halved(picture: NDArray) -> NDArray:
+    half = np.empty((picture.shape[0] // 2, picture.shape[1] // 2), np.uint8)
+    _pixels.halve(picture, half)
+    return half
+
+
 def _inside(first: Thumb, second: Thumb, scale: int) -> tuple[slice, slice]:
     """The part within the bars, and clear of their own edge, at `scale` times the size of `half`."""
-    rows, columns = (scale * (bar + (bar > 0)) for bar in map(min, first.bars, second.bars))
+    rows, columns = min(first.bars[0], second.bars[0]), min(first.bars[1], second.bars[1])
+    rows, columns = rows and scale * (rows + 1), columns and scale * (columns + 1)
     return slice(rows, -rows or None), slice(columns, -columns or None)

@@ -7,22 +7,27 @@ that is a mix of two unrelated ones. A fade ends in a blank frame. A flash is a 
 from bisect import bisect_left
 from collections import deque
 from math import inf
+from operator import attrgetter
 
 from facemil.video.frame import Frame
-from facemil.video.thumbs import Thumb, blend, change, change_ratio, mismatch
+from facemil.video.thumbs import Thumb, blend, change, change_ratio, drift, mismatch
 
 CUT_FLOOR, CUT_SLOPE = 0.3, 0.8  # a cut changes more than the floor plus the slope times the motion nearby
 FLASH_LUMA = 16
 FAINT = 6  # a contrast at which a fading picture may lose all its edges at once
-DISSOLVE_ERROR, DISSOLVE_MISMATCH = 0.3, 0.5
+DISSOLVE_ERROR = 0.3
+UNRELATED = 0.5
 
 # Seconds.
 NEARBY = 0.35
 LONGEST_FLASH = 0.26
 LONGEST_FADE = 3.0
 DISSOLVE_SPANS = 0.15, 0.3, 0.6, 1.2, 2.0
+SEARCH_EVERY = 0.06  # for a dissolve
 SHORTEST_SHOT = 0.13
 SHORTEST_BLANK, SHORTEST_FADED_BLANK = 0.3, 1.0  # a shorter blank is part of a transition, not a shot
+
+_TIME = attrgetter("time")
 
 
 class Judge:
@@ -33,6 +38,7 @@ class Judge:
         self.settled = -inf  # verdicts up to this time have been given out
         self._past: list[Thumb] = []  # without flashes
         self._busy_until = -inf  # the end of the latest transition
+        self._searched = -inf
         self._faded = True  # whether that was a fade, as a video's start may be
 
     def add(self, frame: Frame) -> Thumb:
@@ -61,16 +67,19 @@ class Judge:
             self._enter_blank(thumb)
         elif self._faded and previous.blended and _is_dimmer(previous, thumb):
             thumb.blended, self._busy_until = True, thumb.time
-        elif not sudden or (previous.contrast < FAINT and _is_dimmer(thumb, previous) and self._dimming()):
+        elif sudden and not self._is_fading_away():
+            # The steps of a very short dissolve are sudden too.
+            if not self._find_dissolve(thumb) and thumb.time - self._busy_until >= SHORTEST_SHOT:
+                thumb.starts, self._busy_until, self._faded = True, thumb.time, False
+        elif thumb.time - self._searched >= SEARCH_EVERY:
             self._find_dissolve(thumb)
-        elif thumb.time - self._busy_until >= SHORTEST_SHOT:
-            thumb.starts, self._busy_until, self._faded = True, thumb.time, False
 
     def _index(self, time: float) -> int:
-        return bisect_left(self._past, time, key=lambda thumb: thumb.time)
+        return bisect_left(self._past, time, key=_TIME)
 
-    def _dimming(self) -> bool:
-        return len(self._past) > 2 and _is_dimmer(self._past[-2], self._past[-3])
+    def _is_fading_away(self) -> bool:
+        latest = self._past[-3:]
+        return len(latest) == 3 and latest[1].contrast < FAINT and all(map(_is_dimmer, latest[1:], latest))
 
     def _motion(self, thumb: Thumb) -> float:
         """The usual change on either side: the second largest, as the largest may be another cut."""
@@ -114,16 +123,18 @@ class Judge:
         thumb.starts = thumb.time - self._busy_until >= shortest
         self._busy_until, self._faded = thumb.time, gradual
 
-    def _find_dissolve(self, last: Thumb) -> None:
-        past = self._past
+    def _find_dissolve(self, last: Thumb) -> bool:
+        """Mark a dissolve that has reached `last`, if there is one."""
+        past, self._searched = self._past, last.time
         for span in DISSOLVE_SPANS if len(past) > 2 else ():
             index = min(self._index(last.time - span), len(past) - 3)
             first, middle = past[index], past[(index + len(past) - 1) // 2]
             share, error = blend(first, middle, last)
             mixed = error < DISSOLVE_ERROR and 0.3 < share < 0.7 and not (first.blank or middle.blank)
-            if mixed and change_ratio(first, last) > CUT_FLOOR and mismatch(first, last) > DISSOLVE_MISMATCH:
+            if mixed and _are_unrelated(first, last):
                 self._mark_dissolve(past[index:])
-                return
+                return True
+        return False
 
     def _mark_dissolve(self, window: list[Thumb]) -> None:
         """A long dissolve is seen through many windows, of which only the first gives a boundary."""
@@ -134,6 +145,14 @@ class Judge:
         if inside[0].time - self._busy_until >= SHORTEST_SHOT:
             next(thumb for thumb, share in shares if share >= 0.5 and thumb.time > self.settled).starts = True
         self._busy_until, self._faded = max(self._busy_until, inside[-1].time), False
+
+
+def _are_unrelated(first: Thumb, last: Thumb) -> bool:
+    return (
+        drift(first, last) > UNRELATED
+        and change_ratio(first, last) > CUT_FLOOR
+        and mismatch(first, last) > UNRELATED
+    )
 
 
 def _is_dimmer(thumb: Thumb, other: Thumb) -> bool:

@@ -28,16 +28,17 @@ def write(path, pictures, codec="libx264", *, rate=RATE, stamps=None, options=No
     """`stamps` count frames; `prepare(container, stream)` runs first; `settings` are the codec's."""
     with path.open("wb") as file, av.open(file, "w") as container:
         stream = container.add_stream(codec, Fraction(rate), options or {})
-        stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = "yuv420p", 1
+        context = stream.codec_context
+        context.height, context.width = pictures[0].shape[:2]
+        context.pix_fmt, context.thread_count = "yuv420p", 1
         for name, value in settings.items():
-            setattr(stream.codec_context, name, value)
+            setattr(context, name, value)
         if prepare:
             prepare(container, stream)
         for stamp, picture in zip(stamps or range(len(pictures)), pictures, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
-            frame = frame.reformat(format=stream.pix_fmt, threads=1)
-            frame.pts, frame.time_base, frame.color_trc = stamp, 1 / Fraction(rate), stream.color_trc
+            frame = frame.reformat(format=context.pix_fmt, threads=1)
+            frame.pts, frame.time_base, frame.color_trc = stamp, 1 / Fraction(rate), context.color_trc
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

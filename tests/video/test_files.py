@@ -221,7 +221,7 @@ def test_a_file_cut_short_keeps_its_start(film, save, tmp_path, name):
     ("name", "codec"), [("a.mp4", "libx264"), ("a.ts", "libx264"), ("a.mkv", "rawvideo")]
 )
 def test_a_hole_is_reported_and_the_rest_is_read(film, save, tmp_path, name, codec):
-    path = save(tmp_path / name, film * 4, codec, options={"g": "5", "qp": "0"})
+    path = save(tmp_path / name, film * 4, codec, gop_size=5, qmax=1)
     data = bytearray(path.read_bytes())
     third = len(data) // 3
     data[third : third + third // 2] = bytes(third // 2)

@@ -119,8 +119,8 @@ def test_a_written_video_reads_back(film, tmp_path):
 
 
 def test_shrinking_is_a_box_mean():
-    picture = np.random.default_rng(0).integers(0, 256, (36, 80), np.uint8)
-    means = picture.reshape(9, 4, 16, 5).mean((1, 3))
+    picture = np.random.default_rng(0).integers(0, 256, (36, 64), np.uint8)
+    means = picture.reshape(9, 4, 16, 4).mean((1, 3))
     assert np.abs(_pixels.shrink(picture, 16, 9) - means).max() <= 0.501
 
 
