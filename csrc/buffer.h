@@ -15,27 +15,30 @@ template <class T>
 class Buffer {
 public:
     explicit Buffer(Index count = 0) {
-        void* memory = nullptr;
-        if (count < 0 || count > PTRDIFF_MAX / Index{sizeof(T)} ||
-            posix_memalign(&memory, 64, (count ? count : 1) * sizeof(T)))
-            throw std::bad_alloc();
-        memory_.reset(static_cast<T*>(memory));
+        if (count < 0 || count > (PTRDIFF_MAX - line) / Index{sizeof(T)}) throw std::bad_alloc();
+        // Not posix_memalign: glibc before 2.38 does not reuse its freed blocks, and the heap grows.
+        const Index bytes = count * sizeof(T);
+        memory_.reset(static_cast<char*>(std::malloc(bytes + line - 1)));
+        if (!memory_) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
         // As NumPy does: the first touch of small pages costs as much as a pass of a kernel.
-        constexpr uintptr_t page = 4096;
-        const uintptr_t start = (uintptr_t(memory) + page - 1) / page * page, bytes = count * sizeof(T);
-        if (bytes >= 4 << 20) madvise(reinterpret_cast<void*>(start), bytes - page, MADV_HUGEPAGE);
+        constexpr Index page = 4096;
+        if (bytes >= 4 << 20) madvise(aligned(page), bytes - page, MADV_HUGEPAGE);
 #endif
     }
 
-    T* data() const { return memory_.get(); }
+    T* data() const { return reinterpret_cast<T*>(aligned(line)); }
     T& operator[](Index i) const { return data()[i]; }
 
 private:
+    static constexpr Index line = 64;
+
+    char* aligned(uintptr_t step) const { return memory_.get() + (-uintptr_t(memory_.get()) & (step - 1)); }
+
     struct Free {
-        void operator()(T* memory) const { std::free(memory); }
+        void operator()(char* memory) const { std::free(memory); }
     };
-    std::unique_ptr<T, Free> memory_;
+    std::unique_ptr<char, Free> memory_;
 };
 
 }  // namespace facemil

@@ -108,7 +108,8 @@ public:
             for (Index top = 0; top < end; top = tasks.back().bottom)
                 tasks.push_back({top, std::min(rows_.run_end(top, rows_per_task, 0), end), left, right});
         }
-        std::reverse(tasks.begin(), tasks.end());  // the smallest are then the last to start
+        // Tasks with the same rows follow one another, so that those rows stay in cache.
+        std::stable_sort(tasks.begin(), tasks.end(), [](Task a, Task b) { return a.top < b.top; });
         workers_.run(tasks.size(), [&](Index index, Index worker) {
             Task task = tasks[index];
             if (screened_) task.top = sweep<int32_t>(screen_, task, worker);
@@ -125,7 +126,7 @@ private:
 
     // Costs are in cycles, as measured, and only their ratios matter.
     double direct_cost() const { return double(features_.columns + 4) / double(2 * direct_.lanes); }
-    double recheck_cost() const { return 40 + 6 * direct_cost(); }
+    double recheck_cost() const { return 40 + 9 * direct_cost(); }
 
     bool screening_pays() const {
         const double rows = rows_.faces() + rows_.count(), columns = columns_.faces() + columns_.count();
@@ -152,15 +153,17 @@ private:
         const Buffer<T> least(stride * most_chunk_rows);
         loops.pack(columns, packed.data());
         double saved = 0;
-        while (task.top < task.bottom && saved >= 0) {
-            const Index bottom = std::min(rows_.run_end(task.top, most_chunk_rows, extra), task.bottom);
+        // The first chunk is short, so that little is lost if the screen is no help.
+        for (Index height = most_chunk_rows / 8; task.top < task.bottom && saved >= 0;
+             height = most_chunk_rows) {
+            const Index bottom = std::min(rows_.run_end(task.top, height, extra), task.bottom);
             const Block<T> rows = rows_.block(task.top, bottom);
             const Index skip =
                 symmetric() ? std::max<Index>(task.top - task.left, 0) / widest_panel * widest_panel : 0;
             const Matrix<T> found{least.data(), rows.count, columns.count, stride, 1};
             const Index rechecked = loops.search(rows, columns, packed.data(), skip, scratch.data(), found);
             merge(rows, columns, skip, found);
-            saved += double(rows.count * rows.pieces[0].size * width) * direct_cost() -
+            saved += double(rows.count * rows.pieces[0].size * width) * direct_cost() / 2 -
                      double(rechecked) * recheck_cost();
             task.top = bottom;
             workers_.checkpoint(worker);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 #include <vector>
@@ -13,7 +14,7 @@ namespace facemil {
 namespace {
 
 constexpr Index tile_area = tile_side * tile_side;
-constexpr Index tiles_per_task = 32;  // fewer do not pay for a thread
+constexpr Index tiles_per_task = 4;
 
 // The matrix as tiles. If it is symmetric, those below the diagonal are left out, which halves the work.
 template <class T>
@@ -105,10 +106,12 @@ private:
 
     template <class Work>
     void in_batches(Index count, Work work) {
-        workers_.run(ceil_div(count, tiles_per_task), [&](Index task, Index) {
+        const auto batch = [&](Index task, Index) {
             for (Index i = task * tiles_per_task; i < std::min((task + 1) * tiles_per_task, count); ++i)
                 work(i);
-        });
+        };
+        // Starting a thread takes as long as a few tiles, and this many threads balance the two.
+        workers_.run(ceil_div(count, tiles_per_task), batch, Index(std::sqrt(count) / 2));
     }
 
     const PathLoops<T>& loops_ = path_loops<T>();

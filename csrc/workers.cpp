@@ -1,5 +1,6 @@
 #include "workers.h"
 
+#include <algorithm>
 #include <exception>
 #include <thread>
 #include <vector>
@@ -19,7 +20,7 @@ void Workers::checkpoint(Index worker) {
     asked_ = Clock::now();
 }
 
-void Workers::run(Index tasks, const std::function<void(Index, Index)>& work) {
+void Workers::run(Index tasks, const std::function<void(Index, Index)>& work, Index most_threads) {
     std::atomic<Index> next{0};
     std::exception_ptr failure;
     const auto serve = [&](Index worker) {
@@ -34,7 +35,8 @@ void Workers::run(Index tasks, const std::function<void(Index, Index)>& work) {
     };
     std::vector<std::thread> threads;
     try {
-        for (Index worker = 1; worker < count(tasks); ++worker) threads.emplace_back(serve, worker);
+        for (Index worker = 1; worker < count(std::min(tasks, most_threads)); ++worker)
+            threads.emplace_back(serve, worker);
     } catch (const std::exception&) {
         // The system gives no more threads: those that it gave share the work.
     }

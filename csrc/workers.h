@@ -22,7 +22,9 @@ public:
     // Calls `work(task, worker)` for each task from 0 up to `tasks`, starting them in that order.
     // Throws Interrupted, or what a task threw. Keep a task under about 50 ms, and let neither its
     // bounds nor the order of any sum depend on the number of threads.
-    void run(Index tasks, const std::function<void(Index task, Index worker)>& work);
+    // `most_threads` is for runs so short that starting every thread would cost more than it saves.
+    void run(Index tasks, const std::function<void(Index task, Index worker)>& work,
+             Index most_threads = PTRDIFF_MAX);
 
     // For a longer task to call now and then. Throws if the run is to stop.
     void checkpoint(Index worker);

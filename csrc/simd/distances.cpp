@@ -26,7 +26,7 @@ void pack(Block<T> columns, T* packed) {
 template <class T>
 Index search(Block<T> rows, Block<T> columns, const T* packed, Index skip, T* squares, Matrix<T> least) {
     const Index dimensions = rows.features.columns;
-    const T* faces[most_chunk_rows + 8];
+    const T* faces[most_chunk_rows + spare_rows];
     Index count = 0;
     for (const Piece* piece = rows.pieces; piece < rows.pieces + rows.count; ++piece)
         for (Index i = 0; i < piece->size; ++i) faces[count++] = rows.features.row(piece->first + i);

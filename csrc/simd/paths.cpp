@@ -27,12 +27,8 @@ bool fill(Matrix<const T> from, T* __restrict tile) {
 
 // Floats without a sign are ordered as their bits are, and the integer minimum runs on more ports.
 template <class T>
-FACEMIL_INLINE Vector<T> shorter(Vector<T> a, Vector<T> b) {
-    if constexpr (vector_bytes == 64 || (vector_bytes == 32 && sizeof(T) == 4))
-        return Vector<T>(min(Vector<Bits<T>>(a), Vector<Bits<T>>(b)));
-    else
-        return min(a, b);
-}
+using Ordered =
+    Vector<std::conditional_t<vector_bytes == 64 || (vector_bytes == 32 && sizeof(T) == 4), Bits<T>, T>>;
 
 template <class T>
 void close(T* tile) {
@@ -45,7 +41,8 @@ void close(T* tile) {
             const Vector<T> first = broadcast(row[k]);
             FACEMIL_UNROLL
             for (int j = 0; j < vectors; ++j)
-                store(row + j * lanes<T>, shorter<T>(load(row + j * lanes<T>), first + onward[j]));
+                store(row + j * lanes<T>,
+                      min(Ordered<T>(load(row + j * lanes<T>)), Ordered<T>(first + onward[j])));
         }
     }
 }
@@ -53,12 +50,12 @@ void close(T* tile) {
 template <class T>
 FACEMIL_INLINE void relax_block(T* block, const T* left, const T* right) {
     constexpr int rows = 4, vectors = vector_registers / 8;
-    Vector<T> best[rows][vectors];
+    Ordered<T> best[rows][vectors];
     FACEMIL_UNROLL
     for (int i = 0; i < rows; ++i) {
         FACEMIL_UNROLL
         for (int j = 0; j < vectors; ++j) {
-            best[i][j] = load(block + i * tile_side + j * lanes<T>);
+            best[i][j] = Ordered<T>(load(block + i * tile_side + j * lanes<T>));
             // The tile that follows in memory is the next to be relaxed.
             __builtin_prefetch(block + (tile_side + i) * tile_side + j * lanes<T>, 1, 2);
         }
@@ -71,7 +68,7 @@ FACEMIL_INLINE void relax_block(T* block, const T* left, const T* right) {
         for (int i = 0; i < rows; ++i) {
             const Vector<T> first = broadcast(left[i * tile_side + k]);
             FACEMIL_UNROLL
-            for (int j = 0; j < vectors; ++j) best[i][j] = shorter<T>(best[i][j], first + onward[j]);
+            for (int j = 0; j < vectors; ++j) best[i][j] = min(best[i][j], Ordered<T>(first + onward[j]));
         }
     }
     FACEMIL_UNROLL

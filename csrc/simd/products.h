@@ -9,6 +9,8 @@
 namespace facemil::FACEMIL_TARGET {
 namespace {
 
+constexpr Index spare_rows = 16;
+
 // Columns lie side by side, one in each lane: `count` runs of `stride` vectors, a vector for each word.
 template <class Word>
 struct Columns {
@@ -30,6 +32,8 @@ FACEMIL_INLINE void tile(const Word* const* rows, Columns<Word> columns, Index w
     }
     Index k = begin;
     do {
+        // Rows are too short for the CPU to learn to fetch them ahead.
+        __builtin_prefetch(rows[Step::rows + (k & 7)] + k, 0, 2);
         Vector<Word> column[vectors];
         FACEMIL_UNROLL
         for (int j = 0; j < vectors; ++j) column[j] = load(columns.run(j) + k * lanes<Word>);
@@ -64,11 +68,11 @@ template <class Step, int vectors, class Word = typename Step::Word, class Sum =
                                 out + i * out_stride, out_stride);
 }
 
-// Fills `out` with `columns.count` vectors for each row. There is at least one word. Both `rows` and `out`
-// have room to round `count` up to a whole tile, which takes fewer than 8 more rows.
+// Fills `out` with `columns.count` vectors for each row. There is at least one word. `rows` has room for
+// `spare_rows` more, and `out` for as many as make up a whole tile.
 template <class Step, class Word = typename Step::Word, class Sum = typename Step::Sum>
 void products(const Word** rows, Index count, Columns<Word> columns, Index words, Sum* out) {
-    for (Index i = count; i % Step::rows; ++i) rows[i] = rows[0];
+    for (Index i = count; i < count + spare_rows; ++i) rows[i] = rows[0];
     for (Index j = 0; j < columns.count; j += Step::vectors)
         strip<Step, Step::vectors>(rows, count, {columns.run(j), columns.count - j, columns.stride}, words,
                                    out + j * lanes<Sum>, columns.count * lanes<Sum>);

@@ -178,7 +178,7 @@ template <class T>
 Index search(Block<T> rows, Block<T> columns, const int32_t* packed, Index skip, int32_t* sums,
              Matrix<T> least) {
     const Index words = rows.codes.columns;
-    const int32_t* codes[most_chunk_rows + 8];
+    const int32_t* codes[most_chunk_rows + spare_rows];
     Index count = 0, worked = 0;
     for (const Piece* piece = rows.pieces; piece < rows.pieces + rows.count; ++piece)
         for (Index i = 0; i <= piece->size; ++i) codes[count++] = rows.codes.row(piece->code + i);

@@ -124,30 +124,81 @@ FACEMIL_INLINE void count_above(const Vector<T>* matrices, Index rank, const Vec
     }
 }
 
+// Raises each `value`, by steps that halve from `first` to `last`, while over `larger` singular values exceed
+// it.
 template <class T>
-void mean_of_largest(const Vector<T>* matrices, Index rank, Index top, T* means) {
-    constexpr T resolution = sizeof(T) == 4 ? 0x1p-23 : 0x1p-44;
-    Vector<T> total[together] = {};
-    for (Bits<T> larger = 0; larger < top; ++larger) {
-        Vector<T> value[together] = {}, bound[together];
-        for (T step = 0.5; step >= resolution; step /= 2) {
-            Vector<Bits<T>> count[together];
-            FACEMIL_UNROLL
-            for (int m = 0; m < together; ++m) bound[m] = value[m] + step;
-            count_above<T>(matrices, rank, bound, count);
-            FACEMIL_UNROLL
-            for (int m = 0; m < together; ++m) value[m] = count[m] < -larger ? bound[m] : value[m];
-        }
+FACEMIL_INLINE void bisect(const Vector<T>* matrices, Index rank, Bits<T> larger, T first, T last,
+                           Vector<T> (&value)[together]) {
+    for (T step = first; step >= last; step /= 2) {
+        Vector<T> bound[together];
+        Vector<Bits<T>> count[together];
         FACEMIL_UNROLL
-        for (int m = 0; m < together; ++m) total[m] += value[m];
+        for (int m = 0; m < together; ++m) bound[m] = value[m] + step;
+        count_above<T>(matrices, rank, bound, count);
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) value[m] = count[m] < -larger ? bound[m] : value[m];
     }
-    for (int m = 0; m < together; ++m) store(means + m * lanes<T>, total[m] / T(top));
+}
+
+// One step of Newton's method on the last term of the Sturm sequence, as a polynomial in the square.
+template <class T>
+FACEMIL_INLINE void refine(const Vector<T>* matrices, Index rank, Vector<T> (&square)[together]) {
+    const Index area = rank * rank;
+    Vector<T> even[together], odd[together], even_slope[together], odd_slope[together] = {};
+    FACEMIL_UNROLL
+    for (int m = 0; m < together; ++m) {
+        even_slope[m] = odd[m] = broadcast(ceiling<T>);
+        even[m] = (square[m] - matrices[m * area]) * ceiling<T>;
+    }
+    for (Index k = 1; k < rank; ++k) {
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) {
+            const Vector<T>* diagonal = matrices + m * area + k * (rank + 1);
+            odd[m] = even[m] - diagonal[-rank] * odd[m];
+            odd_slope[m] = even_slope[m] - diagonal[-rank] * odd_slope[m];
+            even[m] = square[m] * odd[m] - *diagonal * even[m];
+            even_slope[m] = odd[m] - *diagonal * even_slope[m] + square[m] * odd_slope[m];
+        }
+    }
+    FACEMIL_UNROLL
+    for (int m = 0; m < together; ++m) square[m] -= even[m] / even_slope[m];
+}
+
+// Whether, in every lane, the singular value that has `larger` above it is within `margin` of `value`.
+template <class T>
+FACEMIL_INLINE bool brackets(const Vector<T>* matrices, Index rank, Bits<T> larger, T margin,
+                             const Vector<T> (&value)[together]) {
+    Vector<Bits<T>> wrong{}, count[together];
+    for (int side = -1; side <= 1; side += 2) {
+        Vector<T> bound[together];
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) bound[m] = value[m] + T(side) * margin;
+        count_above<T>(matrices, rank, bound, count);
+        FACEMIL_UNROLL
+        for (int m = 0; m < together; ++m) wrong |= side < 0 ? count[m] >= -larger : count[m] < -larger;
+    }
+    return !nonzero_bits(Vector<uint8_t>(wrong));
+}
+
+// Bisection is sure but slow. Newton's method takes over from it, and hands back where roots crowd together.
+template <class T>
+void add_singular_value(const Vector<T>* matrices, Index rank, Bits<T> larger, Vector<T> (&total)[together]) {
+    constexpr T coarse = 0x1p-10, fine = sizeof(T) == 4 ? 0x1p-23 : 0x1p-46;
+    constexpr int refinements = sizeof(T) == 4 ? 3 : 4;
+    Vector<T> value[together] = {}, guess[together];
+    bisect<T>(matrices, rank, larger, 0.5, coarse, value);
+    for (int m = 0; m < together; ++m) guess[m] = (value[m] + coarse / 2) * (value[m] + coarse / 2);
+    for (int step = 0; step < refinements; ++step) refine<T>(matrices, rank, guess);
+    for (int m = 0; m < together; ++m) guess[m] = min(square_root(guess[m]), broadcast<T>(1));
+    const bool found = brackets<T>(matrices, rank, larger, 4 * fine, guess);
+    if (!found) bisect<T>(matrices, rank, larger, coarse / 2, fine, value);
+    for (int m = 0; m < together; ++m) total[m] += found ? guess[m] : value[m];
 }
 
 template <class T>
 void compare(Bases<T> bases, Index start, const T* panel, Index top, T* scratch, T* similarities) {
     const Index rank = bases.first.rows, dimensions = bases.first.columns;
-    const T* rows[bases_per_batch * most_rank];
+    const T* rows[bases_per_batch * most_rank + spare_rows];
     for (Index basis = 0; basis < bases_per_batch; ++basis)
         for (Index row = 0; row < rank; ++row)
             rows[basis * rank + row] = basis_row(bases, start + basis, row);
@@ -155,7 +206,9 @@ void compare(Bases<T> bases, Index start, const T* panel, Index top, T* scratch,
     for (Index basis = 0; basis < bases_per_batch; basis += together) {
         Vector<T>* matrices = reinterpret_cast<Vector<T>*>(scratch) + basis * rank * rank;
         bidiagonalise<T>(matrices, rank);
-        mean_of_largest<T>(matrices, rank, top, similarities + basis * lanes<T>);
+        Vector<T> total[together] = {};
+        for (Bits<T> larger = 0; larger < top; ++larger) add_singular_value<T>(matrices, rank, larger, total);
+        for (int m = 0; m < together; ++m) store(similarities + (basis + m) * lanes<T>, total[m] / T(top));
     }
 }
 
