@@ -33,3 +33,12 @@ def ranges(first: NDArray, stop: NDArray) -> tuple[NDArray, NDArray]:
     """The integers of each range from first[i] up to stop[i], end to end, and their offsets."""
     offsets = offsets_of(stop - first)
     return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], stop - first), offsets
+
+
+def group_sums(values: NDArray, groups: NDArray, count: int) -> NDArray:
+    """(count, ...): the sum of the rows of `values` in each group, for rows in any order."""
+    order = np.argsort(groups, kind="stable")
+    present, first = np.unique(groups[order], return_index=True)
+    sums = np.zeros((count, *values.shape[1:]), values.dtype)
+    sums[present] = np.add.reduceat(values[order], first)
+    return sums

@@ -18,12 +18,13 @@ ROW_COLUMNS = {"offsets": ("features", "quality"), "face_offsets": ("times", "bo
 class Space:
     """What a descriptor's vectors mean. Tracks from different spaces cannot be compared.
 
-    `threshold` is the cosine distance at which two faces are as likely one person as two. With None,
-    it is estimated from the tracks alone.
+    `threshold` is the cosine distance at which two clear faces are as likely one person as two, and
+    `apart` the usual distance between two people. What is None is estimated from the tracks.
     """
 
     name: str = "custom"
     threshold: float | None = None
+    apart: float | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

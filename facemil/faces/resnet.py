@@ -27,7 +27,7 @@ class ResNet29:
 
     providers: tuple[str, ...] = CPU
 
-    space: ClassVar[Space] = Space("dlib-resnet29", threshold=0.094)
+    space: ClassVar[Space] = Space("dlib-resnet29", threshold=0.094, apart=0.16)
     size: ClassVar[int] = 150
     template: ClassVar[NDArray] = np.array(
         [(47.4, 45.3), (101.3, 45.4), (73.8, 77.0), (50.5, 104.1), (98.0, 103.7)]

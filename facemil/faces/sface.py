@@ -27,7 +27,7 @@ class SFace:
     folder: Path | None = None
     providers: tuple[str, ...] = CPU
 
-    space: ClassVar[Space] = Space("sface-2021dec", threshold=0.685)
+    space: ClassVar[Space] = Space("sface-2021dec", threshold=0.685, apart=0.88)
     size: ClassVar[int] = 112
     template: ClassVar[NDArray] = np.array(
         [(38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)]
