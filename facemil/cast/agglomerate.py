@@ -1,0 +1,97 @@
+"""The default grouping: average linkage on log odds, within each episode and then across them.
+
+No matrix spans more than a block of tracks, or a batch of groups with the people that they resemble.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil.cast._linkage import link
+from facemil.cast.clothes import clothing_odds
+from facemil.cast.constraints import Rules, components
+from facemil.cast.looks import Looks
+from facemil.tracks import Tracks
+
+BLOCK = 2000
+BATCH = 1000
+MARGINS = 3.0, 1.0, 0.5  # the log odds that a merge needs, in each pass: sure groups teach the next
+MIRROR_ODDS = 4.0  # and how many more, to believe that one person is on screen twice
+CERTAIN = 1e6
+
+
+def agglomerate(tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
+    """Each track's group and the confidence in it. With a `threshold`, faces alone count."""
+    blocks = [
+        block
+        for _, index in tracks.by_episode()
+        if len(index)
+        for block in np.array_split(
+            index[np.argsort(tracks.start[index], kind="stable")], -(-len(index) // BLOCK)
+        )
+    ]
+    groups = None
+    for margin in MARGINS if threshold is None else (0.0,):
+        looks = (
+            Looks.learn(tracks, rules.together, groups)
+            if threshold is None
+            else Looks.fixed(tracks, threshold)
+        )
+        provisional, groups = groups, np.empty(len(tracks), np.int64)
+        for block in blocks:
+            groups[block] = block[_link_block(tracks, block, looks[block], rules, provisional, margin)]
+    assert groups is not None
+    everyone = np.arange(len(tracks))
+    groups = components(len(tracks), np.column_stack([np.r_[everyone, everyone], np.r_[groups, rules.root]]))
+    if len(blocks) > 1:
+        groups = _link_across(groups, looks, rules, margin)
+    return groups, _confidence(groups, looks)
+
+
+def _link_block(
+    tracks: Tracks, block: NDArray, looks: Looks, rules: Rules, provisional: NDArray | None, margin: float
+) -> NDArray:
+    place = np.full(len(tracks), -1)
+    place[block] = np.arange(len(block))
+    conflicts, odds, root = rules.conflicts(place, len(block)), looks.odds(looks), rules.root[block]
+    if provisional is not None:
+        odds += clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
+    hinted = np.flatnonzero(np.isin(root, rules.different) | np.isin(root, root[root != block]))
+    among, root = np.ix_(hinted, hinted), root[hinted]
+    same = root[:, None] == root
+    code = root[:, None] * len(tracks) + root
+    banned = np.isin(code, rules.different @ [len(tracks), 1])
+    odds[among] = np.where(same, CERTAIN, odds[among])
+    conflicts[among] = np.where(same, 0, np.where(banned | banned.T, np.inf, conflicts[among]))
+    return link(-odds, conflicts, looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
+
+
+def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> NDArray:
+    """Take the groups a batch at a time, largest first, and link them with the nearest people so far."""
+    _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
+    pooled, person = looks.pooled(groups, len(counts)), np.arange(len(counts))
+    known = np.zeros(0, np.int64)
+    for batch in np.array_split(np.argsort(-counts, kind="stable"), -(-len(counts) // BATCH)):
+        near = known
+        if len(known) > BATCH:
+            odds = pooled[batch].odds(pooled[known])
+            best = np.argpartition(odds, -2, axis=1)[:, -2:]
+            near = known[np.unique(best[np.take_along_axis(odds, best, axis=1) > margin])]
+        active, place = np.r_[near, batch], np.full(len(counts), -1)
+        place[active] = np.arange(len(active))
+        some, conflicts = pooled[active], rules.conflicts(place[person[groups]], len(active))
+        parent = link(-some.odds(some), conflicts, some.weights, counts[active], -margin, MIRROR_ODDS)
+        merged = some.pooled(parent, len(active))
+        pooled.rows[active], pooled.weights[active] = merged.rows, merged.weights
+        counts[active] = np.bincount(parent, counts[active], len(active))
+        person[active] = active[parent]
+        person, known = person[person], np.r_[known, batch]
+        known = known[person[known] == known]
+    return person[groups]
+
+
+def _confidence(groups: NDArray, looks: Looks) -> NDArray:
+    """How like the rest of its group each track's face is. A track alone is as sure as its face is clear."""
+    group = looks.pooled(groups, len(groups))[groups]
+    rest = group.weights - looks.weights
+    total = looks.paired_odds(group) * group.weights - looks.paired_odds(looks) * looks.weights
+    return np.where(rest > 1e-3, (1 + np.tanh(total / np.maximum(rest, 1e-3) / 2)) / 2, looks.weights)

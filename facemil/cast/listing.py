@@ -1,0 +1,98 @@
+"""List the people in some tracks: set aside what is no face, group the rest, and apply what is known."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil.cast.agglomerate import agglomerate
+from facemil.cast.constraints import Rules
+from facemil.cast.looks import track_quality
+from facemil.cast.result import Cast, Hints
+from facemil.errors import InputError
+from facemil.ragged import offsets_of, owners
+from facemil.tracks import Tracks
+
+SURE = 0.8  # a detector's score that props do not keep up
+STILL = 0.03  # mean lip motion below which a face shows no life
+LEAST_QUALITY = 0.5  # summed over a group's tracks, for it to be a person
+
+Grouping = Callable[[Tracks, Rules, float | None], tuple[NDArray, NDArray]]
+
+
+def list_cast(
+    tracks: Tracks,
+    *,
+    threshold: float | None = None,
+    hints: Hints | None = None,
+    grouping: Grouping = agglomerate,
+) -> Cast:
+    """Group tracks into people, however many there are. Only `hints` give names here.
+
+    `threshold` is the mean cosine distance below which two groups are one person. By default the tracks
+    themselves set it, and clothing counts too.
+    """
+    if threshold is not None and not 0 < threshold <= 2:
+        raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold}")
+    count = len(tracks)
+    tracks, hints = _with_gallery(tracks, _checked(hints or Hints(), count))
+    vouched = np.isin(np.arange(len(tracks)), [*hints.names, *np.ravel(hints.same)])
+    kept = vouched | ~_props(tracks)
+    kept[list(hints.ignored)] = False
+    labels, confidence = np.full(len(tracks), -1), np.zeros(len(tracks), np.float32)
+    if kept.any():
+        faces = tracks if kept.all() else tracks.take(kept)
+        groups, sureness = grouping(faces, Rules.of(faces, _among(hints, kept)), threshold)
+        clear = np.bincount(groups, track_quality(faces)) >= LEAST_QUALITY
+        real = clear & (np.bincount(groups, faces.score >= SURE) > 0) | (
+            np.bincount(groups, vouched[kept]) > 0
+        )
+        labels[kept], confidence[kept] = np.where(real[groups], groups, -1), sureness * real[groups]
+    called = np.full(labels.max(initial=-1) + 2, "", object)  # the last is nobody's
+    for track, name in hints.names.items():
+        if kept[track]:
+            called[labels[track]], confidence[track] = name, 1
+    return Cast.ranked(labels[:count], called[labels[:count]], confidence[:count], tracks.seconds[:count])
+
+
+def _props(tracks: Tracks) -> NDArray:
+    """A lamp or a vase keeps a low score, and nothing in it moves."""
+    measured, track = ~np.isnan(tracks.lips), owners(tracks.face_offsets)
+    excess = np.bincount(track[measured], tracks.lips[measured] - STILL, len(tracks))
+    return (tracks.score < SURE) & (excess < 0)
+
+
+def _checked(hints: Hints, count: int) -> Hints:
+    for track in [*hints.names, *hints.ignored, *np.ravel(hints.same), *np.ravel(hints.different)]:
+        if not 0 <= track < count:
+            raise InputError(f"hints name track {track}, but there are {count} tracks")
+    return hints
+
+
+def _among(hints: Hints, kept: NDArray) -> Hints:
+    place = np.cumsum(kept) - 1
+    same, different = (
+        [(place[a], place[b]) for a, b in pairs if kept[a] and kept[b]]
+        for pairs in (hints.same, hints.different)
+    )
+    return Hints({place[track]: name for track, name in hints.names.items() if kept[track]}, same, different)
+
+
+def _with_gallery(tracks: Tracks, hints: Hints) -> tuple[Tracks, Hints]:
+    """Each name's photographs become one more track, with that name, in an episode of their own."""
+    if not hints.gallery:
+        return tracks, hints
+    albums = [np.atleast_2d(album) for album in hints.gallery.values()]
+    times = np.arange(len(albums))
+    photographs = Tracks.from_arrays(
+        np.vstack(albums),
+        offsets_of([len(album) for album in albums]),
+        start=times,
+        end=times,
+        episode="/gallery",
+        space=tracks.space,
+        clothing=np.zeros((len(albums), tracks.clothing.shape[1])),
+    )
+    names = {**hints.names, **dict(enumerate(hints.gallery, len(tracks)))}
+    return Tracks.concatenate([tracks, photographs]), replace(hints, names=names)
