@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from facemil.boosting.bags import Bags as Bags
     from facemil.boosting.estimator import SSMILBoost as SSMILBoost
+    from facemil.cast.listing import list_cast as list_cast
+    from facemil.cast.result import Cast as Cast
+    from facemil.cast.result import Hints as Hints
     from facemil.dialogue import Dialogue as Dialogue
     from facemil.dialogue import read_dialogue as read_dialogue
     from facemil.errors import FacemilError as FacemilError
+    from facemil.method import Method as Method
+    from facemil.method import extract_tracks as extract_tracks
+    from facemil.method import make_method as make_method
+    from facemil.naming.cues import make_bags as make_bags
+    from facemil.naming.names import name_tracks as name_tracks
+    from facemil.tracks import Space as Space
     from facemil.tracks import Tracks as Tracks
     from facemil.video.shots import find_shots as find_shots
 
@@ -16,6 +25,15 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that importing the package costs nothing.
 _HOMES = {
+    "Cast": "cast.result",
+    "Hints": "cast.result",
+    "list_cast": "cast.listing",
+    "make_bags": "naming.cues",
+    "name_tracks": "naming.names",
+    "extract_tracks": "method",
+    "make_method": "method",
+    "Method": "method",
+    "Space": "tracks",
     "Bags": "boosting.bags",
     "SSMILBoost": "boosting.estimator",
     "Dialogue": "dialogue",

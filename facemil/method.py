@@ -1,0 +1,106 @@
+"""A method is the set of parts that the one pipeline runs with."""
+
+import logging
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from facemil.cast.listing import Grouping, agglomerate, list_cast
+from facemil.cast.result import Cast, Hints
+from facemil.dialogue import Dialogue
+from facemil.errors import InputError
+from facemil.faces.models import Models, choose_models
+from facemil.faces.protocols import Descriptor, Detector
+from facemil.naming.names import Namer, name_people, name_tracks
+from facemil.tracks import Footage, Space, Tracks
+
+if TYPE_CHECKING:
+    from facemil.video.decode import Source
+    from facemil.video.trail import Tracker
+
+log = logging.getLogger(__name__)
+Progress = Callable[[float, float | None], object]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Pickles small, so that it can be sent to workers. Swap a part with `dataclasses.replace`."""
+
+    name: str
+    detector: Detector
+    descriptor: Descriptor
+    tracker: "Tracker"
+    grouping: Grouping = agglomerate
+    namer: Namer = name_people
+
+    @property
+    def space(self) -> Space:
+        return self.descriptor.space
+
+    @property
+    def key(self) -> str:
+        """All that a video's footage depends on, besides the video."""
+        return f"{self.detector.name} {self.space.name} {self.tracker.name}"
+
+    def analyse(
+        self, source: "Source", *, episode: str, threads: int = 1, progress: Progress | None = None
+    ) -> Footage:
+        """Decode a video once. `progress` gets the seconds done and declared, and may raise to cancel."""
+        from facemil.video.extract import analyse
+
+        parts = self.detector, self.descriptor, self.tracker
+        return analyse(source, *parts, episode=episode, threads=threads, progress=progress)
+
+    def identify(
+        self,
+        tracks: Tracks,
+        dialogues: Mapping[str, Dialogue],
+        *,
+        threshold: float | None = None,
+        hints: Hints | None = None,
+        n_threads: int | None = None,
+    ) -> Cast:
+        """Who each track shows, and what they are called. `dialogues` are by episode, and may be few."""
+        cast = list_cast(tracks, threshold=threshold, hints=hints, grouping=self.grouping)
+        return name_tracks(tracks, dialogues, cast=cast, hints=hints, namer=self.namer, n_threads=n_threads)
+
+
+def make_method(
+    name: str = "default",
+    models: str | os.PathLike[str] | Models = "auto",
+    *,
+    detector: Detector | None = None,
+    descriptor: Descriptor | None = None,
+) -> Method:
+    """The named method on these models, with your own detector or descriptor if you give one."""
+    from facemil.video.follow import Follower
+
+    if name != "default":
+        raise InputError(f"method must be default, not {name!r}")
+    if detector is None or descriptor is None:
+        chosen = models if isinstance(models, Models) else choose_models(models)
+        detector, descriptor = detector or chosen.detector, descriptor or chosen.descriptor
+    return Method(name, detector, descriptor, Follower())
+
+
+def extract_tracks(
+    video: "Source",
+    *,
+    models: str | os.PathLike[str] | Models = "auto",
+    method: str | Method = "default",
+    detector: Detector | None = None,
+    descriptor: Descriptor | None = None,
+    episode: str | None = None,
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> Tracks:
+    """The face tracks of a path, a binary file, or an iterable of (seconds, RGB array)."""
+    if isinstance(method, str):
+        method = make_method(method, models, detector=detector, descriptor=descriptor)
+    episode = episode or (Path(video).stem if isinstance(video, str | os.PathLike) else "episode")
+    footage = method.analyse(video, episode=episode, threads=threads, progress=progress)
+    if footage.damage:
+        log.warning("%s is only partly read: %s", episode, footage.damage)
+    return footage.tracks
