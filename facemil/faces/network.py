@@ -48,6 +48,17 @@ class Graph:
         """`weights` is (outputs, inputs / groups, rows, columns)."""
         return self.add("Conv", value, weights, bias, strides=[stride] * 2, pads=[pad] * 4, group=groups)
 
+    def convolve_in_bytes(self, value: str, weights: NDArray, bias: NDArray) -> str:
+        """A pointwise convolution by (outputs, inputs) `weights` in 8-bit arithmetic, on the CPU only.
+
+        Weights take 7 bits: without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow.
+        """
+        steps = np.maximum(np.abs(weights).max(axis=1), 1e-12) / 63
+        whole = np.rint(weights.T / steps).astype(np.int8)
+        value = self.add("Transpose", value, perm=[0, 2, 3, 1])
+        value = self.add("com.microsoft.DynamicQuantizeMatMul", value, whole, steps, "", bias)
+        return self.add("Transpose", value, perm=[0, 3, 1, 2])
+
     def leaky(self, value: str, slopes: NDArray) -> tuple[str, NDArray]:
         """PReLU up to a gain for each channel, which the caller folds into the next layer's weights.
 

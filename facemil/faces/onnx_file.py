@@ -13,15 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 IR_VERSION = 8
-OPERATOR_SET = 13
-FLOAT, INT64 = 1, 7  # TensorProto.DataType
+OPERATOR_SETS = {"": 13, "com.microsoft": 1}
+FLOAT, INT8, INT64 = 1, 3, 7  # TensorProto.DataType
 INTS = 7  # AttributeProto.AttributeType
 
 Field = tuple[int, float | str | list[bytes]]
 
 
 class Node(NamedTuple):
-    operator: str
+    operator: str  # behind its domain and a dot, if it has one
     inputs: Sequence[str]
     output: str
     attributes: Mapping[str, Any]  # numbers, strings and lists of integers
@@ -52,7 +52,8 @@ def write_model(nodes: Iterable[Node], constants: Mapping[str, NDArray], source:
         (11, _message((1, source), (2, _message((1, _message((1, FLOAT), (2, shape))))))),
         (12, _message((1, result), (2, _message((1, _message((1, FLOAT))))))),
     ]
-    return b"".join(_message((1, IR_VERSION), (7, _message(*graph)), (8, _message((2, OPERATOR_SET)))))
+    sets = [(8, _message((1, domain), (2, version))) for domain, version in OPERATOR_SETS.items()]
+    return b"".join(_message((1, IR_VERSION), (7, _message(*graph)), *sets))
 
 
 def _read_attribute(message: memoryview) -> tuple[str, Any]:
@@ -63,7 +64,8 @@ def _read_attribute(message: memoryview) -> tuple[str, Any]:
 def _node(node: Node) -> list[bytes]:
     inputs = [(1, name) for name in node.inputs]
     attributes = [(5, _attribute(*attribute)) for attribute in node.attributes.items()]
-    return _message(*inputs, (2, node.output), (4, node.operator), *attributes)
+    domain, _, operator = node.operator.rpartition(".")
+    return _message(*inputs, (2, node.output), (4, operator), *attributes, (7, domain))
 
 
 def _attribute(name: str, value: float | str | list[int]) -> list[bytes]:
@@ -74,7 +76,7 @@ def _attribute(name: str, value: float | str | list[int]) -> list[bytes]:
 
 
 def _tensor(name: str, array: NDArray) -> list[bytes]:
-    kind, layout = (FLOAT, "<f4") if array.dtype.kind == "f" else (INT64, "<i8")
+    kind, layout = {"int8": (INT8, "i1"), "int64": (INT64, "<i8")}.get(array.dtype.name, (FLOAT, "<f4"))
     values = [np.asarray(array, layout).tobytes()]
     return _message(*((1, side) for side in array.shape), (2, kind), (8, name), (9, values))
 

@@ -18,14 +18,19 @@ FILE = HubFile(
     "face_recognition_sface_2021dec.onnx",
     "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )
+WIDE = 256  # input channels, from which a layer is quicker in 8 bits
 
 
 @dataclass(frozen=True)
 class SFace:
-    """128 numbers for a face, to compare by cosine. With no `folder`, the weights are the hub's."""
+    """128 numbers for a face, to compare by cosine. With no `folder`, the weights are the hub's.
+
+    Unless `exact`, the wide layers run in 8 bits, which moves a face by a cosine distance of about 0.003.
+    """
 
     folder: Path | None = None
     providers: tuple[str, ...] = CPU
+    exact: bool = False
 
     space: ClassVar[Space] = Space("sface-2021dec", threshold=0.685, apart=0.88)
     size: ClassVar[int] = 112
@@ -34,13 +39,13 @@ class SFace:
     )
 
     def describe(self, crops: NDArray) -> NDArray:
-        network = _network(self.folder, self.providers)
+        network = _network(self.folder, self.providers, self.exact)
         # One crop at a time keeps the early layers in the cache.
         return np.array([network(planes(crop[None])) for crop in crops], np.float32).reshape(-1, 128)
 
 
 @cache
-def _network(folder: Path | None, providers: tuple[str, ...]) -> Network:
+def _network(folder: Path | None, providers: tuple[str, ...], exact: bool) -> Network:
     """The file's network with its batch norms folded and its PReLUs rewritten, which halves its time."""
     nodes, constants = read_model(FILE.read(folder))
     layers: dict[str, list[dict[str, Any]]] = {}
@@ -55,7 +60,10 @@ def _network(folder: Path | None, providers: tuple[str, ...]) -> Network:
         groups = convolution["group"]
         weights = convolution["arrays"][0] * (gain[:, None] * owed.reshape(groups, -1))[..., None, None]
         stride, pad = convolution["strides"][0], convolution["pads"][0]
-        value = graph.convolve(value, weights, shift, stride=stride, pad=pad, groups=groups)
+        if weights.shape[1] >= WIDE and providers == CPU and not exact:
+            value = graph.convolve_in_bytes(value, weights[..., 0, 0], shift)
+        else:
+            value = graph.convolve(value, weights, shift, stride=stride, pad=pad, groups=groups)
         value, owed = graph.leaky(value, prelu["arrays"][0].ravel())
 
     convolutions = graph.compile(value, providers)

@@ -84,12 +84,22 @@ def test_yunet_and_sface_give_what_opencv_gives(model_folder, group):
     ours = np.column_stack([faces.boxes, faces.landmarks.reshape(-1, 10), faces.scores])
     np.testing.assert_allclose(ours, oracle.detect(picture[..., ::-1].copy())[1], atol=0.01)
 
-    descriptor = sface.SFace(model_folder)
+    descriptor = sface.SFace(model_folder, exact=True)
     face = crop(picture, crop_matrix(descriptor, faces.boxes[0], faces.landmarks[0]), descriptor.size)
     oracle = cv2.FaceRecognizerSF.create(str(model_folder / sface.FILE.name), "")
     np.testing.assert_allclose(
         descriptor.describe(face[None]), oracle.feature(face[..., ::-1].copy()), atol=1e-4
     )
+    quick, exact = sface.SFace(model_folder).describe(face[None])[0], descriptor.describe(face[None])[0]
+    assert 0.99 < quick @ exact / np.linalg.norm(quick) / np.linalg.norm(exact) < 0.99999
+
+
+def test_a_convolution_in_bytes_does_not_overflow():
+    weights = np.array([[1, 1, 1], [-2, -2, 1]], np.float32)
+    values = np.array([[1, 0], [1, 0.5], [1, 0.2]], np.float32)
+    graph = Graph()
+    network = graph.compile(graph.convolve_in_bytes(graph.INPUT, weights, np.ones(2)), CPU)
+    np.testing.assert_allclose(network(values[None, :, None])[0, :, 0], weights @ values + 1, atol=0.03)
 
 
 def test_leaky_times_its_gains_is_prelu():
@@ -109,7 +119,9 @@ def test_onnx_files_agree_with_the_onnx_package():
     ]
     model = onnx.load_from_string(write_model(nodes, {"weights": weights}, "in", "out"))
     onnx.checker.check_model(onnx.shape_inference.infer_shapes(model, strict_mode=True))
-    assert list(model.graph.node[1:]) == [onnx.helper.make_node("LeakyRelu", ["a"], ["out"], alpha=0.25)]
+    assert list(model.graph.node[1:]) == [
+        onnx.helper.make_node("LeakyRelu", ["a"], ["out"], domain="", alpha=0.25)
+    ]
     np.testing.assert_array_equal(onnx.numpy_helper.to_array(model.graph.initializer[0]), weights)
 
     model.graph.initializer.append(onnx.helper.make_tensor("listed", onnx.TensorProto.FLOAT, [2], [1, 2]))

@@ -1,0 +1,104 @@
+"""The manifold space, in which each track is a point (Arandjelović and Cipolla 2006, 2.3)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil import kernels
+
+DIMENSIONS = 8
+AXES = 1  # of a class's Gaussian, beyond its isotropic noise
+MERGE_BITS = -20.0
+
+
+def manifold_space(distances: NDArray, dimensions: int = DIMENSIONS, n_threads: int | None = None) -> NDArray:
+    """(n, dimensions): classical MDS of the distances' shortest paths (Eq. 12), the widest axis first."""
+    from scipy.linalg import eigh
+
+    count = len(distances)
+    squares = kernels.floyd_warshall(distances, n_threads=n_threads).astype(np.float64) ** 2
+    products = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()) / 2
+    values, vectors = eigh(products, subset_by_index=(max(count - dimensions, 0), count - 1))
+    points = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1]
+    return np.pad(points, [(0, 0), (0, dimensions - points.shape[1])])
+
+
+@dataclass(frozen=True)
+class Gaussians:
+    """PPCA models of classes of points. No variance falls below `floor`: one or two points show none.
+
+    Classes are given by their moments, which add when classes merge: for each, the number of tracks C, and
+    the sum over them of n(j) [1, m] [1, m]^T, where track j is the point m and has n(j) faces.
+    """
+
+    floor: float
+    axes: int = AXES
+
+    def variances(self, spread: NDArray) -> NDArray:
+        """The model's variance along each eigenvector of a covariance, from its rising eigenvalues."""
+        noise = max(spread.shape[-1] - self.axes, 1)
+        variances = spread.copy()
+        variances[..., :noise] = spread[..., :noise].mean(axis=-1, keepdims=True)
+        return np.maximum(variances, self.floor)
+
+    def log_likelihood(self, tracks: NDArray, moments: NDArray) -> NDArray:
+        """Eq. 13, in bits, under each class's own model."""
+        spread = np.linalg.eigvalsh(_mean_and_covariance(moments)[1])
+        variances = self.variances(spread)
+        return -tracks / 2 * (np.log(2 * np.pi * variances) + spread / variances).sum(axis=-1) / np.log(2)
+
+    def description_length(self, tracks: NDArray, moments: NDArray) -> NDArray:
+        """Eq. 14, in bits: half the parameters times log2 of the faces, less Eq. 13."""
+        dimensions = moments.shape[-1] - 1
+        parameters = dimensions + 1 + dimensions * self.axes - self.axes * (self.axes - 1) / 2
+        return parameters / 2 * np.log2(moments[..., 0, 0]) - self.log_likelihood(tracks, moments)
+
+
+def class_moments(points: NDArray, counts: NDArray, labels: NDArray) -> tuple[NDArray, NDArray]:
+    """The tracks and moments, as `Gaussians` takes them, of classes labelled from 0."""
+    rows = np.column_stack([np.ones(len(points)), points])
+    moments = np.zeros((labels.max() + 1, rows.shape[1], rows.shape[1]))
+    np.add.at(moments, labels, counts[:, None, None] * rows[:, :, None] * rows[:, None])
+    return np.bincount(labels), moments
+
+
+def merge_classes(
+    points: NDArray, counts: NDArray, seeds: NDArray, model: Gaussians, threshold: float = MERGE_BITS
+) -> NDArray:
+    """Algorithm 1, steps 6 to 9: merge the best pair while the length changes by under `threshold` bits."""
+    labels = np.unique(seeds, return_inverse=True)[1]
+    tracks, moments = class_moments(points, counts, labels)
+    lengths = model.description_length(tracks, moments)
+    changes = np.full((len(tracks), len(tracks)), np.inf)
+
+    def compare(one: int, others: NDArray) -> None:
+        merged = model.description_length(tracks[one] + tracks[others], moments[one] + moments[others])
+        changes[one, others] = changes[others, one] = merged - lengths[one] - lengths[others]
+
+    for one in range(len(tracks)):
+        compare(one, np.arange(one))
+    while True:
+        kept, gone = divmod(int(changes.argmin()), len(changes))
+        if not changes[kept, gone] < threshold:
+            return np.unique(labels, return_inverse=True)[1]
+        labels[labels == gone] = kept
+        tracks[kept] += tracks[gone]
+        moments[kept] += moments[gone]
+        lengths[kept] += lengths[gone] + changes[kept, gone]
+        changes[gone] = changes[:, gone] = np.inf
+        compare(kept, np.setdiff1d(labels, kept))
+
+
+def surprise(points: NDArray, counts: NDArray, labels: NDArray, model: Gaussians) -> NDArray:
+    """Each track's squared Mahalanobis distance from its class: the least is the most likely."""
+    means, covariances = _mean_and_covariance(class_moments(points, counts, labels)[1])
+    spread, directions = np.linalg.eigh(covariances)
+    along = np.einsum("ni,nij->nj", points - means[labels], directions[labels])
+    return (along**2 / model.variances(spread)[labels]).sum(axis=1)
+
+
+def _mean_and_covariance(moments: NDArray) -> tuple[NDArray, NDArray]:
+    expected = moments / moments[..., :1, :1]
+    mean = expected[..., 0, 1:]
+    return mean, expected[..., 1:, 1:] - mean[..., :, None] * mean[..., None, :]

@@ -1,0 +1,52 @@
+"""The Viola-Jones frontal face detector, which the 2006 paper uses."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from threading import local
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil.errors import ModelError
+from facemil.faces.mtcnn import MTCNN
+from facemil.faces.protocols import Faces
+
+CASCADE = "haarcascade_frontalface_alt2.xml"
+
+_thread = local()  # a cascade keeps the picture that it is searching
+
+
+def contrib(name: str) -> Any:
+    """A part of OpenCV that only its contrib build has. Any other build installed later overwrites it."""
+    if not hasattr(cv2, name):
+        raise ModelError(
+            f"this OpenCV has no cv2.{name}, which the papers' method needs: uninstall every opencv-* "
+            "package, then pip install opencv-contrib-python-headless"
+        )
+    return getattr(cv2, name)
+
+
+@dataclass(frozen=True)
+class ViolaJones:
+    """The cascade alone decides what is a face. MTCNN's last network adds the landmarks and the score."""
+
+    min_size: int = 24
+    scale_step: float = 1.2
+    neighbours: int = 1
+
+    @property
+    def name(self) -> str:
+        return f"viola-jones({self.min_size},{self.scale_step:g},{self.neighbours})"
+
+    def detect(self, picture: NDArray) -> Faces:
+        if not hasattr(_thread, "cascade"):
+            _thread.cascade = contrib("CascadeClassifier")(str(Path(contrib("data").haarcascades, CASCADE)))
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        found = _thread.cascade.detectMultiScale(
+            grey, self.scale_step, self.neighbours, minSize=(self.min_size, self.min_size)
+        )
+        # OpenCV's order depends on its threads.
+        boxes = np.unique(np.reshape(found, (-1, 4)), axis=0).astype(np.float32)
+        return MTCNN().refine(picture, boxes)._replace(boxes=boxes)
