@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from facemil import SSMILBoost
-from facemil.boosting_kernels import POSTERIORS
 from facemil.kernels import bag_gradients
+from facemil.kernels.boosting import POSTERIORS
 
 # Instances, features and the usual size of a bag.
 SHAPES = {

@@ -22,6 +22,18 @@ def numbers(values: ArrayLike, name: str, ndim: int) -> NDArray:
     return array
 
 
+def floats(values: ArrayLike, name: str, ndim: int) -> NDArray:
+    """`values` as float32 or float64, with no copy if they are either already."""
+    array = numbers(values, name, ndim)
+    single = array.dtype.kind == "f" and array.itemsize <= 4
+    return np.require(array, np.float32 if single else np.float64, "A")
+
+
+def dense_rows(array: NDArray) -> NDArray:
+    """`array`, copied only if the elements of a row are not side by side, as vector loads need."""
+    return array if array.strides[-1] == array.itemsize else np.ascontiguousarray(array)
+
+
 def dense(array: NDArray, dtype: type) -> NDArray:
     """`array` as a kernel reads it, by a copy only if need be."""
     return np.require(array, dtype, ["C", "A"])

@@ -6,6 +6,7 @@
 
 #include "bindings/common.h"
 #include "distances.h"
+#include "indices.h"
 #include "paths.h"
 #include "subspaces.h"
 
@@ -18,8 +19,8 @@ Tracks<T> checked_tracks(const Strided<T>& features, const Dense<int64_t>& offse
     const Matrix<const T> rows = matrix(features);
     require(rows.columns > 0 && rows.column_stride == 1, "features must have dense rows");
     copy.assign(offsets.data(), offsets.data() + offsets.size());
-    require(!copy.empty() && copy.front() == 0 && copy.back() == rows.rows, "offsets must span the features");
-    for (size_t i = 1; i < copy.size(); ++i) require(copy[i - 1] < copy[i], "offsets must rise");
+    require(!copy.empty() && cuts_into_groups(copy.data(), copy.size() - 1, rows.rows),
+            "offsets must rise from 0 to the number of rows");
     return {rows, copy.data(), Index(copy.size()) - 1};
 }
 

@@ -8,14 +8,14 @@ from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from facemil.binning import make_bins
 from facemil.boosting.inputs import BagsLike, make_loss, unpack
 from facemil.boosting.loss import Pooling
 from facemil.boosting.rounds import Plan, descend
 from facemil.boosting.stopping import Watch
 from facemil.errors import InputError
+from facemil.kernels.binning import make_bins
+from facemil.kernels.rows import Rows
 from facemil.native import thread_count
-from facemil.rows import Rows
 
 
 class SSMILBoost(ClassifierMixin, BaseEstimator):

@@ -10,7 +10,7 @@ from facemil.arrays import LARGEST_WEIGHT, bag_table, numbers, table, within
 from facemil.boosting.bags import Bags
 from facemil.boosting.loss import Loss, Pooling
 from facemil.errors import InputError
-from facemil.rows import Rows
+from facemil.kernels.rows import Rows
 
 BagsLike = Bags | Iterable[ArrayLike]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.boosting_kernels import posterior_number
 from facemil.errors import InputError
+from facemil.kernels.boosting import posterior_number
 from facemil.native import core
 from facemil.ragged import owners
 

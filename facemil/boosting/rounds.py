@@ -7,13 +7,13 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.binning import Bins, make_bins
 from facemil.boosting.bags import Bags
 from facemil.boosting.loss import Loss, Pooling
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError
+from facemil.kernels.binning import Bins, make_bins
+from facemil.kernels.rows import Rows
 from facemil.native import core, thread_count
-from facemil.rows import Rows
 
 _SHORTLIST = 2
 _HALVINGS = 4

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facemil.arrays import numbers
-from facemil.binning import Widen
 from facemil.errors import InputError
+from facemil.kernels.binning import Widen
+from facemil.kernels.rows import Rows
 from facemil.native import core, thread_count
-from facemil.rows import Rows
 
 
 @dataclass(frozen=True, eq=False, repr=False)

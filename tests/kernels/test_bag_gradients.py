@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from facemil import kernels
-from facemil.boosting_kernels import POSTERIORS
 from facemil.errors import InputError
+from facemil.kernels.boosting import POSTERIORS
 
 each_posterior = pytest.mark.parametrize("posterior", POSTERIORS)
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from facemil import kernels
-from facemil.binning import make_bins
 from facemil.errors import InputError
+from facemil.kernels.binning import make_bins
+from facemil.kernels.rows import Rows
 from facemil.native import core
-from facemil.rows import Rows
 
 
 def gain(above, gradients):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.kernels.rows import Rows
 from facemil.native import core
-from facemil.rows import Rows
 
 _SAMPLE_ROWS = 4096
 # The bins narrow toward both ends, where the few instances that decide a bag's label stand out.

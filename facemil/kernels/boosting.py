@@ -1,4 +1,4 @@
-"""The two kernels of a boosting round, for ordinary arrays. facemil.kernels exports them."""
+"""The two kernels of a boosting round, for ordinary arrays."""
 
 from typing import NamedTuple
 
@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facemil.arrays import LARGEST_WEIGHT, bag_table, dense, indices, numbers, table, within
-from facemil.binning import make_bins
 from facemil.errors import InputError
+from facemil.kernels.binning import make_bins
+from facemil.kernels.rows import Rows
 from facemil.native import core, thread_count
-from facemil.rows import Rows
 
 POSTERIORS = ("mean", "geometric", "noisy_or", "max")  # in the order of csrc/simd/gradients.h
 
