@@ -9,6 +9,16 @@ function faceButton(face) {
   return make("button", properties, picture(face), mark(`track ${face.track}`));
 }
 
+function evidence({ name, quotes }) {
+  if (!name) return make("p", {}, "The dialogue gave no name.");
+  if (!quotes.count) return make("p", {}, "Not seen speaking a line under this name.");
+  const quote = ([episode, time, text]) =>
+    make("li", {}, make("q", { dir: "auto" }, text), " ", make("small", {}, `${episode} ${clock(time)}`));
+  const [first, ...rest] = quotes.lines.map(quote);
+  const summary = make("summary", {}, `Seen speaking ${counted(quotes.count, "line")}`);
+  return [make("ul", {}, first), rest.length ? make("details", {}, summary, make("ul", {}, rest)) : make("p", {}, summary.textContent)];
+}
+
 function personCard(who) {
   const person = data.people[who];
   const [best, ...sample] = person.faces;
@@ -25,6 +35,7 @@ function personCard(who) {
   return make("li", { className: "panel", style: colour(who) },
     make("div", { className: "lead" }, faceButton(best), summary),
     sample.length > 0 && make("div", { className: "sample" }, sample.map(faceButton)),
+    make("div", { className: "evidence" }, evidence(person)),
   );
 }
 

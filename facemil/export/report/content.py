@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.cast.looks import track_quality
 from facemil.export.anchors import CORRECTION_COLUMNS, anchor
 from facemil.export.report.problems import problems
 from facemil.export.result import Result
 from facemil.export.screen_time import merge_spans
 from facemil.export.sheet import FORMULA
+from facemil.naming.speaking import speakers
 from facemil.ragged import offsets_of
 
 MOST_PEOPLE = 300  # the rest are shown together, as "others"
 LEADS = 40  # how many of them get the larger number of faces
 LEAD_FACES, OTHER_FACES = 7, 2
+QUOTES = 3
 MOST_PAIRED = 10
 MOST_DOUBTS = 96
 SURE = 0.8  # the confidence below which a track is offered for checking
@@ -41,19 +44,38 @@ def report_content(result: Result) -> Content:
 
 def _people(result: Result, shown: int) -> list[Content]:
     tracks, of_track = result.tracks, result.people.of_track
-    quality = np.maximum.reduceat(tracks.quality, tracks.offsets[:-1]) if len(tracks) else np.zeros(0)
-    merit = quality * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
+    merit = track_quality(tracks) * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
     by_person, offsets = np.argsort(of_track, kind="stable"), offsets_of(np.bincount(of_track))
     people: list[Content] = [*result.rows("cast")[:shown]]
-    for who, person in enumerate(people):
+    for who, (person, quotes) in enumerate(zip(people, _quotes(result, shown), strict=True)):
         own = by_person[offsets[who] : offsets[who + 1]]
         best = own[merit[own].argmax()]
         # After the best face, an even sample and not the next best: a stranger among them should show.
         rest = _spread(own[own != best], (LEAD_FACES if who < LEADS else OTHER_FACES) - 1)
         person["faces"] = [_face(result, track) for track in (best, *rest)]
         person["anchor"] = anchor(tracks, own[tracks.seconds[own].argmax()])
-        person["label"] = result.people.label(who)
+        person["quotes"], person["label"] = quotes, result.people.label(who)
     return people
+
+
+def _quotes(result: Result, shown: int) -> list[Content]:
+    """For each person: how many lines of their name they were seen to speak, and a few of them."""
+    spoken: list[list[tuple[str, float, str]]] = [[] for _ in range(shown)]
+    names = [name.casefold() for name in result.people.names[:shown]]
+    for episode, first in zip(result.episodes, result.offsets, strict=False):
+        if episode.footage is None or (dialogue := episode.dialogue) is None:
+            continue
+        track = speakers(episode.footage.tracks, dialogue)
+        lines = np.flatnonzero(track >= 0)
+        for line, who in zip(
+            lines.tolist(), result.people.of_track[first + track[lines]].tolist(), strict=True
+        ):
+            if who < shown and names[who] and names[who] == dialogue.speaker[line].casefold():
+                spoken[who].append((episode.id, round(float(dialogue.start[line]), 1), dialogue.text[line]))
+    return [
+        {"count": len(lines), "lines": [lines[index] for index in _spread(np.arange(len(lines)), QUOTES)]}
+        for lines in spoken
+    ]
 
 
 def _spread(items: NDArray, most: int) -> NDArray:
