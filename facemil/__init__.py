@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from facemil.cast.listing import list_cast as list_cast
     from facemil.cast.result import Cast as Cast
     from facemil.cast.result import Hints as Hints
+    from facemil.corpus import load as load
+    from facemil.corpus import run as run
     from facemil.dialogue import Dialogue as Dialogue
     from facemil.dialogue import read_dialogue as read_dialogue
     from facemil.errors import FacemilError as FacemilError
@@ -36,13 +38,15 @@ _HOMES = {
     "Space": "tracks",
     "Bags": "boosting.bags",
     "SSMILBoost": "boosting.estimator",
+    "load": "corpus",
+    "run": "corpus",
     "Dialogue": "dialogue",
     "read_dialogue": "dialogue",
     "FacemilError": "errors",
     "Tracks": "tracks",
     "find_shots": "video.shots",
 }
-_MODULES = ("errors", "kernels", "metrics")
+_MODULES = ("corpus", "errors", "kernels", "metrics")
 __all__ = list(_HOMES)
 
 

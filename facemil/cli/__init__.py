@@ -9,10 +9,11 @@ from importlib import import_module
 from typing import NoReturn
 
 from facemil.errors import FacemilError
+from facemil.threads import ONE_THREAD
 
 # Each command is a module here, with a docstring (its help), EXAMPLES, add_arguments(parser) and
 # execute(arguments) -> exit status. Heavy imports go inside execute, so that help answers at once.
-COMMANDS = ["align", "shots"]
+COMMANDS = ["run", "correct", "align", "shots"]
 
 EXAMPLES = """\
 facemil demo                     render a sample episode and run on it
@@ -31,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     parser = build_parser()
     arguments = parser.parse_args(argv)
+    if "numpy" not in sys.modules:  # later is too late, and means that the process is someone else's
+        os.environ.update(ONE_THREAD)
     log, handler = logging.getLogger("facemil"), _Messages()
     log.addHandler(handler)
     log.setLevel(logging.ERROR if arguments.quiet else logging.INFO)

@@ -1,0 +1,7 @@
+"""Many episodes as one job: their inputs, the store, scheduling and corrections."""
+
+from facemil.corpus.batch import Progress, run
+from facemil.corpus.editing import correct
+from facemil.corpus.latest import load
+
+__all__ = ["Progress", "correct", "load", "run"]

@@ -1,0 +1,59 @@
+"""An episode from its stored footage and its dialogue files."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from facemil.corpus.inputs import Source, printable
+from facemil.corpus.job import Outcome, one_line
+from facemil.corpus.store import Store
+from facemil.dialogue import Cues, Dialogue, read_dialogue
+from facemil.dialogue.lines import join_notes
+from facemil.errors import DialogueError
+from facemil.export.result import Episode
+from facemil.naming.timing import retime
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class EpisodeReader:
+    store: Store
+    count: int  # of episodes in the run
+    encoding: str | None
+    aliases: Mapping[str, str]
+
+    def __call__(self, source: Source, outcome: Outcome) -> Episode:
+        if outcome.fingerprint is None:
+            return Episode(source.id, source.video, "failed", printable(outcome.problem), None, None)
+        footage = self.store.footage(outcome.fingerprint, source.id, among=self.count)
+        try:
+            lines, used = self._dialogue(source, outcome.fingerprint, footage.rate[0] / footage.rate[1])
+            dialogue = retime(lines, footage.tracks)
+            remark = join_notes(used, dialogue.note)
+        except Exception as error:  # whatever is wrong with one file costs its names, and nothing else
+            log.debug("The dialogue of %s failed", source.id, exc_info=True)
+            dialogue, remark = None, f"no names from its dialogue: {one_line(error)}"
+        status, message = "partial" if footage.damage else "ok", printable(join_notes(footage.damage, remark))
+        return Episode(source.id, source.video, status, message, footage, dialogue)
+
+    def _dialogue(self, source: Source, fingerprint: str, rate: float) -> tuple[Dialogue, str]:
+        """From the first files that go together, such as the subtitles in the transcript's language."""
+        subtitles: tuple[Path | Cues | None, ...] = source.subtitles or (self.store.cues(fingerprint),)
+        pairs = list(product(subtitles, source.transcripts or [None]))
+        problems = []
+        for cues, transcript in pairs:
+            if cues is None:
+                raise DialogueError("found no subtitles beside the video or inside it")
+            try:
+                dialogue = read_dialogue(
+                    cues, transcript, encoding=self.encoding, aliases=self.aliases, rate=rate
+                )
+            except DialogueError as error:
+                problems.append(error)
+                continue
+            used = [path.name for path in (cues, transcript) if isinstance(path, Path)]
+            return dialogue, f"used {' and '.join(used)}" if len(pairs) > 1 else ""
+        raise problems[0]

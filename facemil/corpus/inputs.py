@@ -1,0 +1,222 @@
+"""From what the user typed to episodes: files, folders, patterns and manifests."""
+
+import glob
+import logging
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from facemil.corpus.folder import STORE, written_files
+from facemil.corpus.pairing import pair
+from facemil.corpus.spreadsheet import read_sheet
+from facemil.dialogue import SUBTITLE_SUFFIXES, TRANSCRIPT_SUFFIXES
+from facemil.errors import InputError
+from facemil.video import VIDEO_SUFFIXES
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+MANIFEST_COLUMNS = ("video", "subtitles", "transcript", "episode")
+OFTEN_OTHER = (".csv", ".tsv", ".md")  # too seldom transcripts to be worth a note when they pair with nothing
+
+
+@dataclass(frozen=True)
+class Source:
+    """An episode's files. Where several could hold its dialogue, the likeliest is first."""
+
+    video: Path
+    subtitles: tuple[Path, ...] = ()
+    transcripts: tuple[Path, ...] = ()
+    id: str = ""
+
+
+def find_sources(
+    inputs: Sequence[PathLike],
+    subtitles: PathLike | None = None,
+    transcript: PathLike | None = None,
+    language: str | None = None,
+) -> tuple[list[Source], list[Path]]:
+    """The episodes, and the subtitles and transcripts among the inputs that belong to none."""
+    listed, videos, others = list[Source](), list[Path](), list[Path]()
+    for text in inputs:
+        for path in _expand(text):
+            if path.is_dir():
+                for file in files_under(path):
+                    (videos if file.suffix.lower() in VIDEO_SUFFIXES else others).append(file)
+            elif path != absolute(text):  # matched by a pattern, which may be as wide as season1/*
+                (videos if path.suffix.lower() in VIDEO_SUFFIXES else others).append(path)
+            elif _is_manifest(path, inputs):
+                listed += read_manifest(path)
+            else:
+                (others if _is_sidecar(path) else videos).append(path)
+    paired, unpaired = _with_sidecars(list(dict.fromkeys(videos)), others, language)
+    sources: dict[Path, Source] = {}
+    for source in listed + paired:
+        sources.setdefault(source.video, source)
+    if not sources:
+        raise InputError(f"found no video in {', '.join(map(str, inputs)) or 'an empty list of inputs'}")
+    chosen = _with_given(list(sources.values()), subtitles, transcript)
+    used = {path for source in chosen for path in source.subtitles + source.transcripts}
+    return _with_ids(chosen), [
+        path for path in unpaired if path not in used and path.suffix.lower() not in OFTEN_OTHER
+    ]
+
+
+def read_manifest(path: Path) -> list[Source]:
+    """A CSV file with a row for each episode. Its paths are relative to it, with either slash."""
+
+    def files(cell: str) -> tuple[Path, ...]:
+        typed = os.path.expanduser(cell.replace("\\", "/"))  # noqa: PTH111
+        return (absolute(path.parent / typed),) if cell else ()
+
+    sheet = read_sheet(path, "video", MANIFEST_COLUMNS)
+    for column, name in product(sheet.columns, ("subtitles", "transcript")):
+        if column.startswith(name[:5]) and name not in sheet.columns:
+            raise InputError(f"{path} has a column {column!r}: name it {name!r}")
+    sources: dict[Path, Source] = {}
+    for where, row in sheet.rows:
+        if not row["video"]:
+            raise InputError(f"{where} names no video")
+        if row["episode"] and {"", ".", ".."} & set(row["episode"].split("/")):
+            raise InputError(f"{where}: the episode {row['episode']!r} cannot be a file's name")
+        source = Source(
+            files(row["video"])[0], files(row["subtitles"]), files(row["transcript"]), row["episode"]
+        )
+        if sources.setdefault(source.video, source) != source:
+            raise InputError(f"{where} lists {row['video']} again, with other values: keep one row")
+    return list(sources.values())
+
+
+def absolute(path: PathLike) -> Path:
+    """With links kept, since a link's own name and folder say which episode it is."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"expected a path, not {type(path).__name__}: extract_tracks reads frames and open files"
+        )
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def files_under(root: Path, *, deep: bool = True) -> Iterator[Path]:
+    """In natural order, without hidden files or facemil's own."""
+    visited, ours = set(), set()
+    for name, folders, files in os.walk(root, followlinks=True, onerror=_unlisted):
+        folder = Path(name)
+        if STORE in folders:
+            ours |= {folder / file for file in written_files(folder)} | {folder / "corrections.csv"}
+        visited.add(folder.resolve())
+        folders[:] = [
+            each
+            for each in sorted(folders, key=_natural)
+            if deep
+            and each != STORE
+            and not each.startswith(".")
+            and (folder / each).resolve() not in visited
+        ]
+        paths = (folder / file for file in sorted(files, key=_natural) if not file.startswith("."))
+        yield from (path for path in paths if path not in ours)
+
+
+def _unlisted(error: OSError) -> None:
+    log.warning("cannot look inside %s: %s", error.filename, error.strerror)
+
+
+def _natural(name: str) -> list[str | int]:
+    """Sorts e2 before e10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [*(int(part) if place % 2 else part for place, part in enumerate(parts)), -1, name]
+
+
+def _expand(text: PathLike) -> list[Path]:
+    path = absolute(text)
+    if os.path.lexists(path):  # first, as a real name may hold brackets
+        return [path]
+    if matches := glob.glob(os.path.expanduser(text), recursive=True):  # noqa: PTH111, PTH207
+        return [absolute(match) for match in sorted(matches, key=_natural)]
+    raise InputError(f"{text}: no such file or folder")
+
+
+def _is_manifest(path: Path, inputs: Sequence[PathLike]) -> bool:
+    """A shell's season1/* also brings transcripts that are CSV files."""
+    if path.suffix.lower() not in (".csv", ".tsv"):
+        return False
+    try:
+        read_sheet(path, "video", ())
+    except InputError:
+        return len(inputs) == 1
+    return True
+
+
+def _is_sidecar(path: Path) -> bool:
+    return path.suffix.lower() in (*SUBTITLE_SUFFIXES, *TRANSCRIPT_SUFFIXES)
+
+
+def _with_sidecars(
+    videos: list[Path], others: list[Path], language: str | None
+) -> tuple[list[Source], list[Path]]:
+    beside = [
+        file for folder in {video.parent for video in videos} for file in files_under(folder, deep=False)
+    ]
+    # Videos that were not asked for still keep their own sidecars.
+    rivals = {file for file in beside if file.suffix.lower() in VIDEO_SUFFIXES}
+    found = pair({*videos, *rivals}, set(filter(_is_sidecar, others + beside)), language)
+    sources = []
+    for video in videos:
+        sidecars = found.get(video, [])
+        subtitles = tuple(path for path in sidecars if path.suffix.lower() in SUBTITLE_SUFFIXES)
+        sources.append(Source(video, subtitles, tuple(path for path in sidecars if path not in subtitles)))
+    taken = {path for paths in found.values() for path in paths}
+    return sources, [path for path in dict.fromkeys(others) if _is_sidecar(path) and path not in taken]
+
+
+def _with_given(
+    sources: list[Source], subtitles: PathLike | None, transcript: PathLike | None
+) -> list[Source]:
+    given = [path for path in (subtitles, transcript) if path is not None]
+    if given and len(sources) > 1:
+        raise InputError(
+            f"{given[0]} can go with one video, not {len(sources)}: list each one's files in a manifest"
+        )
+    for path in given:
+        if not absolute(path).exists():
+            raise InputError(f"{path}: no such file")
+    if subtitles is not None:
+        sources = [replace(sources[0], subtitles=(absolute(subtitles),))]
+    if transcript is not None:
+        sources = [replace(sources[0], transcripts=(absolute(transcript),))]
+    return sources
+
+
+def _with_ids(sources: list[Source]) -> list[Source]:
+    """Each id is the stem, with as much of its folder as makes it unique, on any file system."""
+    stems = Counter(str(source.video.with_suffix("")).casefold() for source in sources)
+
+    def parts_of(source: Source) -> tuple[str, ...]:
+        bare = source.video.with_suffix("")
+        return (source.video if stems[str(bare).casefold()] > 1 else bare).parts[1:]
+
+    parts = [(source.id,) if source.id else parts_of(source) for source in sources]
+    depths = [1] * len(sources)
+    while True:
+        ids = [printable("/".join(each[-depth:])) for each, depth in zip(parts, depths, strict=True)]
+        clashes = _clashes(ids)
+        if not clashes:
+            return [replace(source, id=id) for source, id in zip(sources, ids, strict=True)]
+        if not (longer := [index for index in clashes if depths[index] < len(parts[index])]):
+            raise InputError(f"two videos would both be the episode {ids[clashes[0]]!r}: rename one")
+        for index in longer:
+            depths[index] += 1
+
+
+def _clashes(ids: Iterable[str]) -> list[int]:
+    folded = [id.casefold() for id in ids]
+    counts = Counter(folded)
+    return [index for index, id in enumerate(folded) if counts[id] > 1]
+
+
+def printable(name: str) -> str:
+    """A file's name may hold bytes that are no text."""
+    return os.fsencode(name).decode(errors="backslashreplace")

@@ -1,0 +1,67 @@
+"""Reading a CSV file that a person keeps in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from facemil.errors import InputError
+from facemil.export.sheet import unguarded
+from facemil.text import read_text
+
+DELIMITERS = ",;\t|"
+MOST_TITLE_ROWS = 50
+
+
+@dataclass(frozen=True)
+class Sheet:
+    delimiter: str
+    columns: list[str]  # of the last header
+    rows: list[tuple[str, dict[str, str]]]  # where each row is, for messages, and its cells by column
+
+
+def read_sheet(path: Path, required: str, known: Collection[str]) -> Sheet:
+    """The rows below the header, which is the first row that names the `required` column.
+
+    Empty rows and rows that start with "# " are passed over, and so are columns that are not `known`.
+    """
+    text = read_text(path)
+    for delimiter in DELIMITERS:
+        columns: list[str] = []
+        rows = []
+        for number, (where, cells) in enumerate(_records(text, delimiter, path)):
+            titles = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+            # Files that were joined end to end have a header each.
+            if required in titles and (not columns or {*titles} <= {*known, *columns, ""}):
+                if twice := [name for name in known if titles.count(name) > 1]:
+                    raise InputError(f"{where} has two columns named {twice[0]}: remove one")
+                columns = titles
+            elif columns:
+                rows.append((where, _row(where, cells, columns, known)))
+            elif number > MOST_TITLE_ROWS:
+                break
+        if columns:
+            return Sheet(delimiter, columns, rows)
+    raise InputError(f"{path} has no header row with the column {required!r}; use {','.join(known)}")
+
+
+def _records(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for record in reader:
+            cells = [unguarded(cell.strip()) for cell in record]
+            if any(cells) and not re.match(r"#(\s|$)|```", cells[0]):
+                yield f"{path}, line {reader.line_num}", cells
+    except csv.Error as error:
+        raise InputError(f"{path}, line {reader.line_num}: not CSV ({error})") from error
+
+
+def _row(where: str, cells: list[str], columns: list[str], known: Collection[str]) -> dict[str, str]:
+    if any(cells[len(columns) :]):
+        raise InputError(f"{where} has more cells than the header: put text that holds a comma in quotes")
+    given = dict(zip(columns, cells, strict=False))
+    if any("\n" in given.get(name, "") for name in known):
+        raise InputError(f"{where} has a cell with a line break: is a closing quotation mark missing?")
+    return {name: given.get(name, "") for name in known}
