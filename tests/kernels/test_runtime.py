@@ -85,6 +85,7 @@ def run_every_kernel():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.new_process
 def test_a_forked_child_can_use_threads_again():
     expected = run_every_kernel()
     child = multiprocessing.get_context("fork").Process(
@@ -138,6 +139,7 @@ def python(code, **environment):
     return run([sys.executable, "-c", code], env=os.environ | environment)
 
 
+@pytest.mark.new_process
 def test_python_can_exit_while_a_daemon_thread_is_in_a_kernel():
     result = python(
         "import threading, time, numpy, facemil.kernels\n"
@@ -149,6 +151,7 @@ def test_python_can_exit_while_a_daemon_thread_is_in_a_kernel():
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.new_process
 def test_the_environment_forces_an_instruction_set():
     code = "import facemil.native as native; print(native.instruction_set())"
     assert python(code, FACEMIL_INSTRUCTION_SET="Baseline").stdout == "baseline\n"
@@ -167,6 +170,7 @@ def test_forcing_an_instruction_set_ends_with_the_block():
     assert kernels.instruction_set() == before
 
 
+@pytest.mark.new_process
 def test_a_missing_core_says_how_to_build_it():
     result = python("import sys; sys.modules['facemil._core'] = None; import facemil.native")
     assert "pip install -e ." in result.stderr
