@@ -6,11 +6,13 @@ from pathlib import Path
 from facemil.errors import InputError
 
 MAX_BYTES = 32 << 20
+# Baltic and Vietnamese are seldom met, and would claim short Western files such as a list of names.
+UNLIKELY = ("cp1257", "cp1258")
 
 
 def read_text(path: str | PathLike, encoding: str | None = None) -> str:
     """The file's text, with newlines for line endings. `encoding` overrides the detected one."""
-    import chardet
+    from chardet import EncodingEra, detect
 
     path = Path(path)
     try:
@@ -20,10 +22,15 @@ def read_text(path: str | PathLike, encoding: str | None = None) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a text file")
-    web = chardet.EncodingEra.MODERN_WEB
     encoding = (
         encoding
-        or chardet.detect(data, encoding_era=web, max_bytes=MAX_BYTES, prefer_superset=True)["encoding"]
+        or detect(
+            data,
+            encoding_era=EncodingEra.MODERN_WEB,
+            exclude_encodings=UNLIKELY,
+            max_bytes=MAX_BYTES,
+            prefer_superset=True,
+        )["encoding"]
     )
     if encoding is None:
         raise InputError(f"{path} is not a text file: save it as plain text")

@@ -7,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.dialogue._warp import longest_chain, warp
-from facemil.dialogue.words import words_in
-from facemil.errors import DialogueError
+from facemil.dialogue.source import check_limit
+from facemil.dialogue.words import MAX_WORDS, words_in
 from facemil.ragged import offsets_of, owners, ranges
 
-MAX_WORDS = 1_000_000
 MAX_CELLS = 100_000_000  # of the warping table, a byte each
 MAX_PLACES = 8  # where a phrase is tried, when the transcript has it many times
 LOOSE_ANCHORS = 12  # the path may leave this many anchors on either side unused
@@ -38,8 +37,8 @@ class Alignment:
 def align(sentences: list[str], breaks: list[Break], speeches: list[str]) -> Alignment:
     """Align the words of the subtitles' sentences with those of the speeches."""
     numbers: dict[str, int] = {}
-    heard, heard_offsets = _numbered(sentences, numbers, "subtitles")
-    written, written_offsets = _numbered(speeches, numbers, "transcript")
+    heard, heard_offsets = _numbered(sentences, numbers, "the subtitles' text")
+    written, written_offsets = _numbered(speeches, numbers, "the transcript")
     if not len(heard) or not len(written):
         return Alignment(np.full(len(sentences), -1), np.zeros(len(sentences), bool), 0, 0)
 
@@ -67,8 +66,7 @@ def _numbered(texts: list[str], numbers: dict[str, int], what: str) -> tuple[NDA
     sizes = []
     for text in texts:
         found = words_in(text)
-        if len(words) + len(found) > MAX_WORDS:
-            raise DialogueError(f"the {what} passed the limit of {MAX_WORDS:,} words: split it by episode")
+        check_limit(len(words) + len(found), MAX_WORDS, "words", what)
         words += [numbers.setdefault(word, len(numbers)) for word in found]
         sizes.append(len(found))
     return np.array(words, np.int64), offsets_of(sizes)

@@ -14,9 +14,10 @@ NAME = r"((?:[^\s:：()\[\]]|[ ](?! )|\([^()]{0,200}\)|\[[^\[\]]{0,200}\]){1,70}
 STYLES = [
     re.compile(rf"{LEAD}{NAME}\s*[:：](?!//|(?<=\d:)\d)"),
     re.compile(rf"{LEAD}{NAME} ?(?:\t| {{2}}| [–—-]+ |[–—])"),
-    re.compile(r"\s*[\[(<【]([^\[\]()<>【】]{1,70})[\])>】]:?(?=\s*\S)"),
+    re.compile(r"\s*[\[<【]([^\[\]<>【】]{1,70})[\]>】]:?(?=\s*\S)"),
     re.compile(
-        r"\s*((?:(?:mrs?|ms|dr)\. )?[^\W\d][\w' -]{1,30}(?: \([^()]{0,200}\))?)\. (?=\s*\S)", re.IGNORECASE
+        r"\s*((?:(?:mrs?|ms|dr)\. )?[^\W\d][\w'-]{1,20}(?: [\w'-]{1,20})?(?: \([^()]{0,200}\))?)\. (?=\s*\S)",
+        re.IGNORECASE,
     ),
 ]
 ENDS_SENTENCE = re.compile(r"""[.!?…。！？)\]—-]["'”’]*$""")
@@ -85,7 +86,7 @@ def _openings(lines: list[tuple[int, str]], style: re.Pattern) -> dict[int, _Ope
 def _support(openings: dict[int, _Opening]) -> int:
     """Speakers come back, which the openings of sentences seldom do."""
     counts = Counter(opening.key for opening in openings.values())
-    return sum(count**2 if count < 4 else 4 * count for key, count in counts.items() if not is_prose(key))
+    return sum(count - 1 for key, count in counts.items() if not is_prose(key))
 
 
 def _believed(openings: dict[int, _Opening], lines: list[str]) -> dict[int, _Opening]:
@@ -111,7 +112,7 @@ def _believed(openings: dict[int, _Opening], lines: list[str]) -> dict[int, _Ope
     columns = {opening.words_from for opening in usual.values()}
 
     def in_place(number: int, opening: _Opening) -> bool:
-        if capitalised and opening.written[0].islower():
+        if capitalised and opening.written[0].islower() and not follows_sentence(number):
             return False
         if indent(lines[number]) > max(indents) + 1 and opening.words_from not in columns:
             return False

@@ -73,8 +73,10 @@ def is_heading(label: str) -> bool:
 
 
 def is_prose(label: str) -> bool:
-    """Whether this is a heading or the start of a sentence, in any letter case."""
-    return is_heading(label) or not vocabulary.SENTENCE.isdisjoint(_telling_words(label))
+    """Whether this is a heading, an aside (`to Bo`) or the start of a sentence, in any letter case."""
+    words = words_of(spoken(label))
+    is_aside = len(words) > 1 and words[0] in vocabulary.PREPOSITIONS
+    return is_aside or is_heading(label) or not vocabulary.SENTENCE.isdisjoint(_telling_words(label))
 
 
 def _telling_words(label: str) -> list[str]:
@@ -108,7 +110,9 @@ def characters(names: Iterable[str], aliases: Aliases) -> dict[str, str]:
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for name, count in counts.items():
         spellings[same.get(keys[name], keys[name])][spell(name)] += count
-    usual = {key: min(seen, key=lambda name: (-seen[name], name)) for key, seen in spellings.items()}
+    usual = {
+        key: min(seen, key=lambda name: (-seen[name], len(name), name)) for key, seen in spellings.items()
+    }
     usual |= chosen
     return {"": ""} | {name: usual[same.get(key, key)] for name, key in keys.items()}
 

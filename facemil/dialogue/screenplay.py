@@ -1,5 +1,6 @@
 """Scripts in which a speaker's name has a line to itself, above the speech."""
 
+import re
 from collections import Counter
 from functools import cache
 from itertools import pairwise
@@ -8,15 +9,20 @@ from statistics import mode
 from facemil.dialogue.names import Label, is_prose, key_of, parse_label
 from facemil.dialogue.source import spoken
 from facemil.dialogue.speeches import TRANSITION, Speech, indent
+from facemil.dialogue.vocabulary import OFF_SCREEN
 
 MAX_LABEL = 70
+DIRECTION = re.compile(r"\s*\(|[^(]*\)$")
+SHORT_END = re.compile(r"^\w+\.$| (?:[JS]R|\w)\.$")  # the full stop of `ANN.`, `BO JR.` or `ANN B.`
 SLACK = 2  # columns by which typed or scanned margins wander
 
 
 def screenplay_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
     """The speeches, told from action by their margin or, where nothing is indented, by blank lines."""
     lines = [line.expandtabs() for line in lines]
-    below = dict(pairwise(number for number, line in enumerate(lines) if line))
+    # Directions have a margin of their own, between the name's and the speech's.
+    said = (number for number, line in enumerate(lines) if line and not DIRECTION.match(line))
+    below = dict(pairwise(said))
     parse = cache(_name_alone)
     labels = {
         number: label
@@ -54,7 +60,9 @@ def screenplay_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
 
 def _name_alone(line: str) -> Label | None:
     line = line.removesuffix(":").lstrip("@")
-    if len(line) > MAX_LABEL or is_prose(line) or (spoken(line).endswith((".", ",")) and not line.isupper()):
+    name = OFF_SCREEN.sub("", spoken(line)).strip()
+    ends_clause = name.endswith((".", ",")) and not (name.isupper() and SHORT_END.search(name))
+    if len(line) > MAX_LABEL or ends_clause or is_prose(line):
         return None
     return parse_label(line)
 

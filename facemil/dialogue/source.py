@@ -8,7 +8,10 @@ from facemil.errors import DialogueError, InputError
 from facemil.text import read_text
 
 MAX_LINES = 500_000
-INVISIBLE = re.compile("[\0-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+# Terminal colour codes, control characters, soft hyphens and marks of direction.
+INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]{0,20}m|[\0-\x08\x0e-\x1f\x7f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+)
 OTHER_BREAKS = re.compile("[\v\f\x85\u2028\u2029]")
 BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|（[^（）]*）|【[^【】]*】")
 
@@ -19,11 +22,15 @@ def read_source(path: Path, encoding: str | None) -> str:
     except InputError as error:
         raise DialogueError(str(error)) from None
     text = tidy(text)
-    if text.count("\n") > MAX_LINES:
-        raise DialogueError(f"{path} is over the limit of {MAX_LINES:,} lines: split it by episode")
+    check_limit(text.count("\n"), MAX_LINES, "lines", path)
     if not text.strip():
         raise DialogueError(f"{path} is empty")
     return text
+
+
+def check_limit(count: int, limit: int, things: str, source: object) -> None:
+    if count > limit:
+        raise DialogueError(f"{source} is over the limit of {limit:,} {things}: split it by episode")
 
 
 def tidy(text: str) -> str:

@@ -3,13 +3,14 @@
 import html
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.dialogue.source import read_source, tidy
+from facemil.dialogue.source import check_limit, read_source, tidy
 from facemil.errors import DialogueError
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".sub", ".sbv", ".smi", ".ttml", ".sup")
@@ -18,6 +19,7 @@ MAX_CUE_CHARACTERS = 5_000
 FILM_RATE = 24000 / 1001
 NEEDS_OCR = "subtitles that are pictures (PGS or VobSub), which need OCR to become text first"
 
+VOBSUB = b"\0\0\1\xba"
 FORMATS = ("ass", "vtt", "ttml", "sami", "srt", "microdvd", "mpl2", "tmp")
 STAMP = r"(?:(\d{1,2}): ?)?(\d{1,2}): ?(\d{1,2})(?:[.,:] ?(\d{1,3})\d{0,6})?"
 TIMING = re.compile(rf"^(?:\d{{1,6}} +)?{STAMP} *[-–—]+ ?> *{STAMP}(?![\d:]).*", re.MULTILINE)
@@ -62,8 +64,7 @@ class Cues:
                 start.append(begins)
                 end.append(max(begins, ends))
                 texts.append(f"<v {speaker}>{text}" if speaker.strip() else text)
-        if len(texts) > MAX_CUES:
-            raise DialogueError(f"{source} is over the limit of {MAX_CUES:,} cues: split it by episode")
+        check_limit(len(texts), MAX_CUES, "cues", source)
         return cls(np.array(start, np.float64), np.array(end, np.float64), tuple(texts), source, note)
 
 
@@ -71,12 +72,11 @@ def read_subtitles(path: Path, encoding: str | None = None, rate: float | None =
     """`rate` is the video's frames a second, for a format that counts frames and does not declare it."""
     import pysubs2
 
-    if path.suffix.lower() in (".sup", ".idx") or (
-        path.suffix.lower() == ".sub" and path.with_suffix(".idx").exists()
-    ):
+    if _is_pictures(path):
         raise DialogueError(f"{path} holds {NEEDS_OCR}")
     lines = (line.strip() for line in read_source(path, encoding).split("\n"))
     text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines).strip())
+    check_limit(text.count("-->"), MAX_CUES, "cues", path)  # before the cost of parsing them
     text, note = _even_timings(text)
     format_ = next((f for f in FORMATS if pysubs2.formats.get_format_class(f).guess_format(text)), None)
     if format_ is None:
@@ -92,6 +92,13 @@ def read_subtitles(path: Path, encoding: str | None = None, rate: float | None =
         reason = " ".join(str(error).split())[:100]
         raise DialogueError(f"{path} is damaged as {format_} subtitles: {reason}") from None
     return Cues.from_events(events, str(path), note)
+
+
+def _is_pictures(path: Path) -> bool:
+    if path.suffix.lower() == ".sub":  # MicroDVD's suffix, and VobSub's
+        with suppress(OSError), path.open("rb") as file:
+            return file.read(len(VOBSUB)) == VOBSUB
+    return path.suffix.lower() in (".sup", ".idx")
 
 
 def _even_timings(text: str) -> tuple[str, str]:

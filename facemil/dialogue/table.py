@@ -15,7 +15,7 @@ def split_rows(text: str) -> Iterator[list[list[str]]]:
     for separator in sorted(",;\t|", key=lambda mark: -sum(mark in line for line in text[:9999].split("\n"))):
         try:
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            yield [[cell.strip() for cell in row] for row in reader if "".join(row).strip()]
+            yield [[" ".join(cell.split()) for cell in row] for row in reader if "".join(row).strip()]
         except csv.Error:  # an unclosed quotation mark ran on: not a table with this separator
             continue
 
@@ -28,17 +28,17 @@ def table_rows(text: str, *, headless: bool) -> list[tuple[str, str, str]]:
     for sample, rows in zip(split_rows(text[:9999]), split_rows(text), strict=False):
         for number, row in enumerate(sample[:HEADER_ROWS]):
             titles = [set(cell.casefold().replace("_", " ").split()) for cell in row]
-            if found := _by_header(titles, rows[number + 1 :]):
+            if (found := _by_header(titles, rows[number + 1 :])) is not None:
                 return found
     return _by_content(next(split_rows(text), [])) if headless else []
 
 
-def _by_header(titles: list[set[str]], rows: list[list[str]]) -> list[tuple[str, str, str]]:
+def _by_header(titles: list[set[str]], rows: list[list[str]]) -> list[tuple[str, str, str]] | None:
     short = [title if len(title) <= 2 and "id" not in title else set() for title in titles]
     speakers = [column for column, title in enumerate(short) if title & SPEAKER]
     texts = [column for column, title in enumerate(short) if title & TEXT and column not in speakers]
-    if not (speakers and texts and rows):
-        return []
+    if not (speakers and texts):
+        return None
     columns = _columns(rows, len(titles))
     speaker = min(speakers, key=lambda column: not short[column] & {"speaker", "character"})
     words = max((columns[column] for column in texts), key=_letters)

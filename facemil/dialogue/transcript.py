@@ -1,6 +1,7 @@
 """Who says what, in which scene: a transcript in any of its layouts."""
 
 import re
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -8,12 +9,14 @@ from facemil.dialogue.labelled import labelled_speeches
 from facemil.dialogue.markup import IS_HTML, page_text
 from facemil.dialogue.names import Label, parse_label
 from facemil.dialogue.screenplay import screenplay_speeches
-from facemil.dialogue.source import read_source, tidy
+from facemil.dialogue.source import check_limit, read_source, tidy
 from facemil.dialogue.speeches import SCENE, Speech, scene_starts
 from facemil.dialogue.table import table_rows
+from facemil.dialogue.words import MAX_WORDS, fold
 from facemil.errors import DialogueError
 
 TRANSCRIPT_SUFFIXES = (".txt", ".html", ".htm", ".csv", ".tsv", ".fountain", ".md")
+LINES_A_LABEL = 25  # at most, on average
 EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>", re.IGNORECASE)
 RUN_ON_SCENE = re.compile(r"(?<=\S) *(?=\[scene:)", re.IGNORECASE)
 
@@ -26,10 +29,22 @@ def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
     is_table = path.suffix.lower() in (".csv", ".tsv")
     if not is_table and IS_HTML.search(text):
         text = tidy(page_text(text))
+    check_limit(len(text.split(maxsplit=MAX_WORDS)), MAX_WORDS, "words", path)  # before the cost of parsing
     speeches = _from_rows(table_rows(text, headless=is_table)) or _from_prose(text)
-    if not any(speech.label.name for speech in speeches):
+    if not _has_speakers(speeches):
         raise DialogueError(f"{path} names no speakers: its lines should read like 'Ann: Hello'")
     return speeches
+
+
+def _has_speakers(speeches: list[Speech]) -> bool:
+    """Speakers take turns and come back. Stray labels in a text that has none, such as `Show:`, do not."""
+    names = Counter(speech.label.name.lower() for speech in speeches if not speech.doubtful)
+    del names[""]
+    labels, lines = names.total(), sum(len(speech.lines) for speech in speeches)
+    regular = sum(count for count in names.values() if count > 2)
+    if regular >= labels / 2:
+        return labels > 0 and lines <= LINES_A_LABEL * labels
+    return labels < 30 and lines <= 4 * labels
 
 
 def _from_prose(text: str) -> list[Speech]:
@@ -49,6 +64,7 @@ def _from_rows(rows: list[tuple[str, str, str]]) -> list[Speech]:
     parse = cache(parse_label)
     speeches, scene, place = [], 1, ""
     for speaker, words, heading in rows:
+        heading = fold(heading)
         is_heading = SCENE.match(speaker or words)
         if is_heading or heading not in ("", place):
             scene, place = scene + 1, heading or place

@@ -23,6 +23,8 @@ COLON = re.compile(
 )
 BRACKET = re.compile(r"^ *[\[(（【]([^\[\]()（）【】\n]{1,50})[\])）】]:?", re.MULTILINE)
 NUMBERED = re.compile(r"[ _#]\d+$")
+# In `[KEYS JINGLING]` or `[grumbles]`, but not in `[James]`.
+ACTION = re.compile(r"\b(?:[a-z]{3,}(?:ing|ed|ly|[^s]s)|[A-Z]{3,}(?:ING|ED|LY|[^S]S))$")
 HAS_WORDS = re.compile(r"\w")
 UNFINISHED = re.compile(r"(?:[\w,;:]|\.\.\.|…)$")
 TURN_PADDING = 7  # even the shortest turn takes time: as long as this many characters do
@@ -62,29 +64,26 @@ def share_time(start: float, end: float, texts: list[str]) -> list[tuple[float, 
 
 def _labels(parts: list[str]) -> dict[str, Label]:
     """Which of the texts before a colon or in a bracket are labels, judged over the whole file."""
-    found: dict[str, Label] = {}
     parse = cache(_speaker)
-    for style in (COLON, BRACKET):
-        uses: Counter[str] = Counter()
-        for part in parts:
-            for match in style.finditer(part):
-                if parse(match[1], style is BRACKET):
-                    # Sounds also stand alone, where a name has words after it.
-                    alone = style is BRACKET and not HAS_WORDS.search(spoken(part[match.end() :]))
-                    uses[match[1]] += -1 if alone else 1
-        names = {written: count for written, count in uses.items() if count > 0}
-        known = {key_of(written) for written in names if _has_capitals(written)}
-        # Letter case tells only in a file that gives its names capitals.
-        cased = sum(count for written, count in names.items() if _has_capitals(written))
-        by_case = cased > sum(names.values()) / (10 if style is BRACKET else 2)
-        for written, count in names.items():
-            if _has_capitals(written) or key_of(written) in known:
-                believed = True
-            else:
-                believed = not by_case and (count > 1 or len(words_of(spoken(written))) < 3)
-            if believed and (label := parse(written, style is BRACKET)):
-                found[written] = label
-    return found
+    uses: Counter[tuple[str, bool]] = Counter()
+    for part in parts:
+        uses.update((match[1], False) for match in COLON.finditer(part))
+        for match in BRACKET.finditer(part):
+            # Sounds also stand alone, where a name has words after it.
+            uses[match[1], True] += 1 if HAS_WORDS.search(spoken(part[match.end() :])) else -1
+    found = {use: label for use in +uses if (label := parse(*use))}
+    # Letter case tells only in a file that gives its names capitals.
+    by_case = sum(uses[use] for use in found if _has_capitals(use[0])) > sum(map(uses.__getitem__, found)) / 4
+    has_colons = not all(bracketed for _, bracketed in found)
+
+    def stands_alone(written: str, bracketed: bool) -> bool:
+        count, words = uses[written, bracketed], words_of(spoken(written))
+        if bracketed and count < 3 and (has_colons or len(words) > 1) and ACTION.search(written):
+            return False
+        return _has_capitals(written) or (not by_case and (count > 1 or len(words) < 3))
+
+    known = {key_of(spoken(use[0])) for use in found if stands_alone(*use)}
+    return {written: label for (written, _), label in found.items() if key_of(spoken(written)) in known}
 
 
 def _has_capitals(written: str) -> bool:

@@ -33,6 +33,8 @@ KIN = _words("jr junior sr senior ii iii double clone lookalike impersonator twi
 
 PARTICLES = _words("al bin da de del della der di du el la le of the van von")
 
+PREPOSITIONS = _words("about and as at back behind for from in inside into on outside over through to with")
+
 # Found in a sentence that happens to hold a colon, and not in a name.
 SENTENCE = _words("""
     i i'm i'll i've you you're your we we're our us they he she it it's me my this that that's these those
@@ -49,7 +51,8 @@ HEADINGS = _words("""
     story subtitles subtitle subs captions sync synced translated title episode season series production
     airdate aired originally original date copyright disclaimer source note notes cast starring credits
     characters summary synopsis setting location time scene act int ext cut fade dissolve continued
-    caption super insert montage flashback teaser prologue epilogue http https www end omitted
+    caption super insert montage flashback teaser prologue epilogue http https www end omitted angle pov
+    closeup intercut
 """)
 
 _NOISES = """

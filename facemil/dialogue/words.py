@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+MAX_WORDS = 1_000_000
+
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han are written without spaces: each character is a word.
 UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 WORD = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
