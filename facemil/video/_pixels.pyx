@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-"""Loops over small grey pictures. OpenCV's own would start threads, and cost more than decoding at 360p."""
+"""Loops over planes of bytes. OpenCV's own would start threads, and cost more than decoding at 360p."""
 
 from libc.math cimport sqrt
 from libc.stdint cimport int16_t, uint8_t, uint16_t, uint32_t
@@ -45,6 +45,7 @@ def shrink(Grey picture, Py_ssize_t columns, Py_ssize_t rows):
     cdef vector[int] samples = vector[int](4 * columns)
     cdef uint16_t* sums = column_sums.data()
     cdef int* at = samples.data()
+    cdef int* box
     cdef const uint8_t* lines[4]
     cdef uint8_t* target
     with nogil:
@@ -57,7 +58,8 @@ def shrink(Grey picture, Py_ssize_t columns, Py_ssize_t rows):
                 sums[x] = lines[0][x] + lines[1][x] + lines[2][x] + lines[3][x]
             target = &out[y, 0]
             for x in range(columns):
-                target[x] = (sums[at[4 * x]] + sums[at[4 * x + 1]] + sums[at[4 * x + 2]] + sums[at[4 * x + 3]] + 8) >> 4
+                box = at + 4 * x
+                target[x] = (sums[box[0]] + sums[box[1]] + sums[box[2]] + sums[box[3]] + 8) >> 4
     return result
 
 
@@ -163,7 +165,7 @@ def drift(Grey first, Grey second):
 
 
 def canny(Grey picture, double strength):
-    """Canny's edges, 0 or 255. A strong edge has `strength` times the picture's mean gradient, a weak one half."""
+    """Canny's edges, 0 or 255. A strong one has `strength` times the mean gradient, a weak one half that."""
     check(picture)
     cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y, at, near
     result = np.zeros((height, width), np.uint8)
@@ -214,9 +216,13 @@ cdef double sobel(Grey picture, int16_t* across, int16_t* down, int16_t* size) n
     for y in range(1, height - 1):
         above, row, below, at = &picture[y - 1, 0], &picture[y, 0], &picture[y + 1, 0], y * width
         for x in range(1, width - 1):
-            across[at + x] = above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) + below[x + 1] - below[x - 1]
+            across[at + x] = (
+                above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) + below[x + 1] - below[x - 1]
+            )
         for x in range(1, width - 1):
-            down[at + x] = below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) + below[x + 1] - above[x + 1]
+            down[at + x] = (
+                below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) + below[x + 1] - above[x + 1]
+            )
     for at in range(height * width):
         size[at] = abs(across[at]) + abs(down[at])
         total += size[at]
@@ -255,10 +261,10 @@ cdef vector[uint8_t] standardised(Grey picture) noexcept nogil:
     return result
 
 
-cdef double block_error(const uint8_t* one, const uint8_t* other, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
+cdef double block_error(const uint8_t* one, const uint8_t* other, int height, int width) noexcept nogil:
     """The mean absolute difference once each block has been moved to where it fits best."""
-    cdef Py_ssize_t stride = width + 2 * REACH_X, rows = height // BLOCK_HEIGHT, columns = width // BLOCK_WIDTH
-    cdef Py_ssize_t row, column, at, dx, dy, y
+    cdef Py_ssize_t stride = width + 2 * REACH_X, row, column, at, dx, dy, y
+    cdef Py_ssize_t rows = height // BLOCK_HEIGHT, columns = width // BLOCK_WIDTH
     cdef uint32_t best, total = 0
     # Copies with no gaps between their rows, which compilers turn into sums of absolute differences.
     cdef uint8_t[BLOCK_WIDTH * BLOCK_HEIGHT] block

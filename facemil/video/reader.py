@@ -13,8 +13,9 @@ from av.video.stream import VideoStream
 from facemil.video.container import MAX_PIXELS
 from facemil.video.packets import MAX_REORDER, Demuxer, with_spares
 
-# The codecs that are slow enough to hurry, and whose pictures barely change without the deblocking filter.
-HURRIED_CODECS = ("h264", "hevc")
+HURRIED_CODECS = ("h264", "hevc")  # the others are cheap already, or have nothing that can be left out
+# Bits a frame. With fewer, pictures are small or coarse, and small faces suffer without the deblocking filter.
+RICH = 80_000
 PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 SHORTEST_STEP = 0.03  # seconds; analysis gains nothing from more than 30 frames a second
 
@@ -37,7 +38,8 @@ class Reader:
         codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # for a size that changes midway
         self._exact, self._skipping = exact, False
         if not exact and codec.name in HURRIED_CODECS:
-            codec.options["skip_loop_filter"] = "all"
+            if (codec.bit_rate or container.bit_rate) / self.rate >= RICH:
+                codec.options["skip_loop_filter"] = "all"
             self._skipping = codec.field_order in PROGRESSIVE  # else a packet may hold half a frame
 
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:

@@ -68,11 +68,11 @@ class Judge:
         elif self._faded and previous.blended and _is_dimmer(previous, thumb):
             thumb.blended, self._busy_until = True, thumb.time
         elif sudden and not self._is_fading_away():
-            # The steps of a very short dissolve are sudden too.
-            if not self._find_dissolve(thumb) and thumb.time - self._busy_until >= SHORTEST_SHOT:
+            dissolving = self._find_dissolve(thumb, DISSOLVE_SPANS[:2])  # a very short one has sudden steps
+            if not dissolving and thumb.time - self._busy_until >= SHORTEST_SHOT:
                 thumb.starts, self._busy_until, self._faded = True, thumb.time, False
         elif thumb.time - self._searched >= SEARCH_EVERY:
-            self._find_dissolve(thumb)
+            self._find_dissolve(thumb, DISSOLVE_SPANS)
 
     def _index(self, time: float) -> int:
         return bisect_left(self._past, time, key=_TIME)
@@ -123,10 +123,10 @@ class Judge:
         thumb.starts = thumb.time - self._busy_until >= shortest
         self._busy_until, self._faded = thumb.time, gradual
 
-    def _find_dissolve(self, last: Thumb) -> bool:
+    def _find_dissolve(self, last: Thumb, spans: tuple[float, ...]) -> bool:
         """Mark a dissolve that has reached `last`, if there is one."""
         past, self._searched = self._past, last.time
-        for span in DISSOLVE_SPANS if len(past) > 2 else ():
+        for span in spans if len(past) > 2 else ():
             index = min(self._index(last.time - span), len(past) - 3)
             first, middle = past[index], past[(index + len(past) - 1) // 2]
             share, error = blend(first, middle, last)

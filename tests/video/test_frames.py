@@ -15,7 +15,7 @@ from facemil.video.encode import write_video
 from facemil.video.shots import find_shots, mark_shots
 
 
-def test_by_default_spare_frames_are_left_out_and_the_rest_look_the_same(clean):
+def test_by_default_spare_frames_are_left_out_and_the_rest_are_the_same(clean):
     with open_video(clean, exact=True) as video:
         every = {frame.time: frame.luma for frame in video}
         assert (video.width, video.height, video.rate, video.seconds) == (192, 108, 25, 3)
@@ -23,7 +23,16 @@ def test_by_default_spare_frames_are_left_out_and_the_rest_look_the_same(clean):
         some = {frame.time: frame.luma for frame in video}
     assert len(every) == 75
     assert 37 <= len(some) < 60
-    assert max(np.abs(luma.astype(int) - every[time]).mean() for time, luma in some.items()) < 2
+    assert all(np.array_equal(luma, every[time]) for time, luma in some.items())
+
+
+def test_only_a_rich_stream_goes_without_deblocking(shot, save, tmp_path):
+    grain = np.random.default_rng(0).integers(0, 24, (6, 360, 640, 1), np.uint8)
+    pictures = list(np.array(shot(1, 6, size=(640, 360))) + grain)
+    path = save(tmp_path / "a.mp4", pictures, options={"qp": "22", "preset": "veryfast"})
+    with open_video(path) as hurried, open_video(path, exact=True) as exact:
+        difference = np.abs(list(hurried)[-1].luma.astype(int) - list(exact)[-1].luma)
+    assert 0 < difference.mean() < 1
 
 
 @pytest.mark.parametrize("threads", [2, 4])
