@@ -6,13 +6,13 @@ from pathlib import Path
 from facemil.errors import InputError
 
 MAX_BYTES = 32 << 20
-# Baltic and Vietnamese are seldom met, and would claim short Western files such as a list of names.
-UNLIKELY = ("cp1257", "cp1258")
+# Other code pages must be asked for: as candidates they claim short Western files, such as a list of names.
+DETECTED = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def read_text(path: str | PathLike, encoding: str | None = None) -> str:
     """The file's text, with newlines for line endings. `encoding` overrides the detected one."""
-    from chardet import EncodingEra, detect
+    from chardet import detect
 
     path = Path(path)
     try:
@@ -22,16 +22,7 @@ def read_text(path: str | PathLike, encoding: str | None = None) -> str:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB for a text file")
-    encoding = (
-        encoding
-        or detect(
-            data,
-            encoding_era=EncodingEra.MODERN_WEB,
-            exclude_encodings=UNLIKELY,
-            max_bytes=MAX_BYTES,
-            prefer_superset=True,
-        )["encoding"]
-    )
+    encoding = encoding or detect(data, include_encodings=DETECTED, max_bytes=MAX_BYTES)["encoding"]
     if encoding is None:
         raise InputError(f"{path} is not a text file: save it as plain text")
     try:

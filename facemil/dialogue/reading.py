@@ -79,7 +79,7 @@ def _with_transcript(
     if found.coverage < LEAST_COVERAGE:
         raise DialogueError(
             f"{path} does not match {cues.source}: only {found.matched:.0%} of the subtitles' words matched, "
-            "so it may be for another episode or language"
+            "so it may be for another episode, or in another language or encoding"
         )
 
     for speech, text in zip(speeches, texts, strict=True):

@@ -60,7 +60,7 @@ def test_saving_another_way_changes_nothing(saved, case, play, read):
         "Zoë: Hi\n",
         "person,name\n3,José\n",
         "It’s £5 – “cheap”…\n",
-        "Señor Muñoz\n",
+        "Núñez\n",
         "plain\n" * 50_000 + "née",
     ],
     ids=range(5),

@@ -64,7 +64,7 @@ LAYOUTS = {
         lambda name, text: f"{name.upper()}\n{wrap(text)}\n\n",
     ),
     "html": (
-        "<html><title>Bo: a page</title><script>var x = {\nAnn: 1}</script><![if x]><![odd]><p>Written by: X<br>",
+        "<title>Bo: a page</title><script>x = {\nAnn: 1}</script><![if x]><![odd]><p>Written by: X<br>",
         "<p>[Scene: A\nquay.]",
         lambda name, text: f"<b>\n<P>{name}</b>:&nbsp;{wrap(text, width=20)}".replace("é", "&eacute;"),
     ),

@@ -1,0 +1,110 @@
+"""`python -m benchmarks.dialogue`: the cost of alignment, and what mistimed subtitles do to names.
+
+Needs FACEMIL_EVAL_DATA. With `--run`, takes a finished run and its truth, puts the subtitles out of time,
+corrects them, and scores the names that follow. Nothing is decoded.
+"""
+
+import argparse
+import os
+import resource
+import runpy
+import statistics
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import facemil
+from facemil.dialogue.subtitles import FILM_RATE, read_subtitles
+from facemil.text import read_text
+
+FILMS = 10
+SLIPS = {
+    "in time": (1, 0),
+    "0.8 s late": (1, 0.8),
+    "3 s early": (1, -3),
+    "60 s late": (1, 60),
+    "60 s early": (1, -60),
+    "made for 25, shown at 23.976": (FILM_RATE / 25, 0),
+    "made for 23.976, shown at 25, 20 s late": (25 / FILM_RATE, 20),
+}
+
+
+def timed(subtitles: Path, transcript: Path) -> tuple[facemil.Dialogue, float]:
+    start = time.process_time()
+    return facemil.read_dialogue(subtitles, transcript), time.process_time() - start
+
+
+def episodes(folder: Path) -> None:
+    runs = [timed(path, path.with_suffix(".html")) for path in sorted(folder.glob("*.srt"))]
+    first, *others = (seconds for _, seconds in runs)
+    print(
+        f"an episode: median {statistics.median(others):.3f} s, most {max(others):.3f} s, first {first:.3f} s"
+    )
+
+
+def films(folder: Path) -> None:
+    """One feature film's subtitles and screenplay, end to end many times."""
+    import pysubs2
+
+    cues, joined = read_subtitles(folder / "screenplay.srt"), pysubs2.SSAFile()
+    for offset in range(FILMS):
+        start, end = (1000 * (times + offset * cues.end[-1]) for times in (cues.start, cues.end))
+        joined.extend(
+            pysubs2.SSAEvent(int(begins), int(ends), text)
+            for begins, ends, text in zip(start, end, cues.text, strict=True)
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        subtitles, transcript = Path(scratch, "films.srt"), Path(scratch, "films.txt")
+        joined.save(str(subtitles))
+        transcript.write_text(read_text(folder / "screenplay.txt") * FILMS, encoding="utf-8")
+        lines, seconds = timed(subtitles, transcript)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    print(f"{FILMS} films ({len(lines)} lines): {seconds:.2f} s, {megabytes} MB for the whole process")
+
+
+def mistimed(out: Path, truth: Path, tools: Path) -> None:
+    from facemil.corpus import load
+    from facemil.naming.timing import retime
+
+    scorer = runpy.run_path(str(tools / "score.py"))
+    result = load(out)
+    probes = [probe for probe in scorer["read"](truth / "probes.csv") if probe["person"]]
+    rows = {(row["episode"], row["track"]): n for n, row in enumerate(scorer["read"](out / "tracks.csv"))}
+    shown = [
+        match and rows[match["episode"], match["track"]] for match in scorer["match_probes"](out, probes)
+    ]
+    cast = facemil.list_cast(result.tracks)
+
+    def named(dialogues: dict) -> float:
+        names = facemil.name_tracks(result.tracks, dialogues, cast=cast).names
+        matches = [None if track is None else {"name": names[track]} for track in shown]
+        return scorer["name_scores"](probes, matches)["named"]
+
+    print("\n| Subtitles | named, as given | named, corrected | Worst error left |\n|---|---|---|---|")
+    for title, (stretch, shift) in SLIPS.items():
+        given, fixed, error = {}, {}, 0.0
+        for episode in result.episodes:
+            lines = episode.dialogue
+            moved = replace(lines, start=lines.start * stretch + shift, end=lines.end * stretch + shift)
+            given[episode.id], fixed[episode.id] = moved, retime(moved, episode.footage.tracks)
+            error = max(error, abs(fixed[episode.id].start - lines.start).max())
+        print(f"| {title} | {named(given):.3f} | {named(fixed):.3f} | {error:.1f} s |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.dialogue", description=__doc__)
+    parser.add_argument("--run", nargs=2, type=Path, metavar=("OUT", "TRUTH"))
+    arguments = parser.parse_args()
+    if not (root := os.environ.get("FACEMIL_EVAL_DATA")):
+        print("skipped: FACEMIL_EVAL_DATA is not set")
+    elif arguments.run:
+        mistimed(*arguments.run, Path(root, "tools"))
+    else:
+        episodes(Path(root, "data/dialogue/friends"))
+        films(Path(root, "data/dialogue/other"))
+
+
+if __name__ == "__main__":
+    main()
