@@ -1,10 +1,13 @@
 """What a run leaves behind: its tables, its report, and copies of them for other tools."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from facemil.export.result import Result
 from facemil.export.sheet import csv_bytes
 from facemil.export.tables import face_tables
+
+if TYPE_CHECKING:
+    from facemil.export.result import Result
 
 # Besides these, an output folder has faces/EPISODE.csv.
 OUTPUT_FILES = (
@@ -13,7 +16,7 @@ OUTPUT_FILES = (
 )
 
 
-def write_outputs(result: Result, write: Callable[[str, bytes], object]) -> None:
+def write_outputs(result: "Result", write: Callable[[str, bytes], object]) -> None:
     """Make every file of an output folder through `write(relative_path, content)`."""
     from facemil.export.report import render_report  # not for the commands that only write a CSV
 

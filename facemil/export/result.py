@@ -4,20 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil.cast.result import Cast
+from facemil.dialogue import Dialogue
 from facemil.errors import InputError
 from facemil.export.people import People, find_people
+from facemil.export.spoken import Spoken, find_spoken
 from facemil.export.tables import Table, face_tables, make_tables
 from facemil.ragged import offsets_of, owners
 from facemil.tracks import Footage, Tracks
-
-if TYPE_CHECKING:
-    from facemil.dialogue import Dialogue
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,7 @@ class Episode:
     status: str  # "ok", "partial" or "failed"
     message: str
     footage: Footage | None  # None if the video could not be read
-    dialogue: "Dialogue | None"
+    dialogue: Dialogue | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +71,10 @@ class Result:
     @cached_property
     def people(self) -> People:
         return find_people(self.tracks, self.cast)
+
+    @cached_property
+    def spoken(self) -> Spoken:
+        return find_spoken(self)
 
     @cached_property
     def tables(self) -> dict[str, Table]:

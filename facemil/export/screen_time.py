@@ -39,8 +39,9 @@ def merge_spans(
 
 def screen_time(result: "Result") -> ScreenTime:
     tracks, counted, width = result.tracks, result.counted, len(result.people) + 1
-    seen, heard = (owners(result.offsets) * width + result.people.of_track)[counted], _heard(result)
+    seen = (owners(result.offsets) * width + result.people.of_track)[counted]
     read = np.flatnonzero([episode.footage is not None for episode in result.episodes])
+    heard = (result.spoken.episode * width + result.spoken.credited)[np.isin(result.spoken.episode, read)]
     keys = np.unique(np.concatenate([seen, heard, read * width + width - 1]))
 
     def covered(start: NDArray, end: NDArray) -> NDArray:
@@ -51,19 +52,6 @@ def screen_time(result: "Result") -> ScreenTime:
     shot_seconds = covered(*result.shots[0][result.track_shots].T)
     lines = np.bincount(np.searchsorted(keys, heard), minlength=len(keys))
     return ScreenTime(keys // width, keys % width, face_seconds, shot_seconds, lines)
-
-
-def _heard(result: "Result") -> NDArray:
-    """The row key of each line of dialogue. Where people share a name, the most seen has its lines."""
-    people = result.people
-    bearer = {name.casefold(): who for who, name in reversed(list(enumerate(people.names))) if name}
-    keys = [
-        number * (len(people) + 1) + bearer.get(speaker.casefold(), len(people))
-        for number, episode in enumerate(result.episodes)
-        if episode.footage and episode.dialogue is not None
-        for speaker in episode.dialogue.speaker
-    ]
-    return np.array(keys, np.int64)
 
 
 def _milliseconds(seconds: NDArray) -> NDArray:

@@ -11,7 +11,7 @@ function faceButton(face) {
 
 function evidence({ name, quotes }) {
   if (!name) return make("p", {}, "The dialogue gave no name.");
-  if (!quotes.count) return make("p", {}, "Not seen speaking a line under this name.");
+  if (!quotes.count) return make("p", {}, "Not seen speaking a line of their own.");
   const quote = ([episode, time, text]) =>
     make("li", {}, make("q", { dir: "auto" }, text), " ", make("small", {}, `${episode} ${clock(time)}`));
   const [first, ...rest] = quotes.lines.map(quote);

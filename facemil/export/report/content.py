@@ -12,7 +12,6 @@ from facemil.export.report.problems import problems
 from facemil.export.result import Result
 from facemil.export.screen_time import merge_spans
 from facemil.export.sheet import FORMULA
-from facemil.naming.speaking import speakers
 from facemil.ragged import offsets_of
 
 MOST_PEOPLE = 300  # the rest are shown together, as "others"
@@ -47,35 +46,25 @@ def _people(result: Result, shown: int) -> list[Content]:
     merit = track_quality(tracks) * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
     by_person, offsets = np.argsort(of_track, kind="stable"), offsets_of(np.bincount(of_track))
     people: list[Content] = [*result.rows("cast")[:shown]]
-    for who, (person, quotes) in enumerate(zip(people, _quotes(result, shown), strict=True)):
+    for who, person in enumerate(people):
         own = by_person[offsets[who] : offsets[who + 1]]
         best = own[merit[own].argmax()]
         # After the best face, an even sample and not the next best: a stranger among them should show.
         rest = _spread(own[own != best], (LEAD_FACES if who < LEADS else OTHER_FACES) - 1)
         person["faces"] = [_face(result, track) for track in (best, *rest)]
         person["anchor"] = anchor(tracks, own[tracks.seconds[own].argmax()])
-        person["quotes"], person["label"] = quotes, result.people.label(who)
+        person["quotes"], person["label"] = _quotes(result, who), result.people.label(who)
     return people
 
 
-def _quotes(result: Result, shown: int) -> list[Content]:
-    """For each person: how many lines of their name they were seen to speak, and a few of them."""
-    spoken: list[list[tuple[str, float, str]]] = [[] for _ in range(shown)]
-    names = [name.casefold() for name in result.people.names[:shown]]
-    for episode, first in zip(result.episodes, result.offsets, strict=False):
-        if episode.footage is None or (dialogue := episode.dialogue) is None:
-            continue
-        track = speakers(episode.footage.tracks, dialogue)
-        lines = np.flatnonzero(track >= 0)
-        for line, who in zip(
-            lines.tolist(), result.people.of_track[first + track[lines]].tolist(), strict=True
-        ):
-            if who < shown and names[who] and names[who] == dialogue.speaker[line].casefold():
-                spoken[who].append((episode.id, round(float(dialogue.start[line]), 1), dialogue.text[line]))
-    return [
-        {"count": len(lines), "lines": [lines[index] for index in _spread(np.arange(len(lines)), QUOTES)]}
-        for lines in spoken
-    ]
+def _quotes(result: Result, who: int) -> Content:
+    """How many of their own lines a person was seen to speak, and a few of them."""
+    table, lines = (
+        result.tables["lines"],
+        np.flatnonzero((result.spoken.credited == who) & (result.spoken.seen == who)),
+    )
+    columns = (table[column][_spread(lines, QUOTES)].tolist() for column in ("episode", "start", "text"))
+    return {"count": len(lines), "lines": list(zip(*columns, strict=True))}
 
 
 def _spread(items: NDArray, most: int) -> NDArray:
