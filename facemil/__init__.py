@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from facemil.cast.listing import list_cast as list_cast
     from facemil.cast.result import Cast as Cast
     from facemil.cast.result import Hints as Hints
+    from facemil.corpus import export_result as export_result
     from facemil.corpus import load as load
     from facemil.corpus import run as run
     from facemil.dialogue import Dialogue as Dialogue
@@ -38,6 +39,7 @@ _HOMES = {
     "Space": "tracks",
     "Bags": "boosting.bags",
     "SSMILBoost": "boosting.estimator",
+    "export_result": "corpus",
     "load": "corpus",
     "run": "corpus",
     "Dialogue": "dialogue",

@@ -8,6 +8,7 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+import facemil
 from facemil.export.report import render_report
 from facemil.export.sheet import unguarded
 
@@ -146,3 +147,36 @@ def test_a_large_corpus_makes_a_small_page(visit, make_result):
     assert render_report(season_of(200)).count(b'"jpeg"') == render_report(season_of(40)).count(b'"jpeg"')
     page.fill("#find", "person 29")
     assert page.locator(".name").count() == 11
+
+
+def test_each_name_is_shown_with_lines_that_its_character_speaks(visit, finished_run, episode):
+    cards = visit(finished_run).locator(".people > li").all()
+    quoted = {(texts(card, ".name")[0], line) for card in cards for line in texts(card, "q")}
+    assert {name for name, _ in quoted} == {line.speaker for line in episode.lines}
+    assert quoted <= {(line.speaker, line.text) for line in episode.lines}
+
+
+def test_corrections_saved_from_the_page_change_the_next_run(visit, finished_run, run_folder, episode):
+    def rerun(page):
+        (run_folder / "corrections.csv").write_bytes(save(page))
+        result = facemil.run([episode.video.parent], run_folder, models="builtin")
+        assert not result.notes
+        return result, {row["name"]: row["tracks"] for row in result.rows("cast")}
+
+    before = {row["name"]: row["tracks"] for row in finished_run.rows("cast")}
+    page = visit(finished_run)
+    edit(page, "Nora")
+    page.keyboard.type("=Nora, Zoë\n")
+    edit(page, "Felix")
+    page.click("#ignore")
+    result, after = rerun(page)
+    assert after["=Nora, Zoë"] == before["Nora"]
+    assert not {"Nora", "Felix"} & set(after)
+
+    page = visit(result)
+    edit(page, "Otto")  # never in a shot with Nora, so they could be one person
+    page.select_option("#merge-with", label="=Nora, Zoë")
+    page.get_by_role("button", name="Merge", exact=True).click()
+    _, after = rerun(page)
+    assert after["=Nora, Zoë"] == before["Nora"] + before["Otto"]
+    assert not {"Nora", "Felix", "Otto"} & set(after)
