@@ -6,6 +6,7 @@
 
 #include "bindings/common.h"
 #include "binning.h"
+#include "extremes.h"
 #include "indices.h"
 
 namespace facemil::bindings {
@@ -44,6 +45,17 @@ inline void bind_stumps(py::module_& module) {
         const Index stride = codes.shape(1);
         without_gil(threads,
                     [&](Workers& workers) { assign_bins(values, edges.data(), start, stride, workers); });
+    });
+
+    module.def("widen_extremes", [](const Dense<float>& rows, const Dense<int64_t>& owners,
+                                    Dense<float>& extremes) {
+        const auto values = matrix(rows), bags = matrix(extremes);
+        const Index greatest = bags.columns - values.columns;
+        require(greatest >= 0 && greatest <= values.columns, "extremes must be up to twice as wide as rows");
+        require(owners.size() == values.rows && all_below(owners.data(), values.rows, bags.rows),
+                "each row must have an owner among the rows of extremes");
+        float* data = extremes.mutable_data();
+        without_gil(1, [&](Workers&) { widen_extremes(values, owners.data(), greatest, data); });
     });
 
     module.def("count_bins", [](const Dense<uint8_t>& codes, Index threads) {

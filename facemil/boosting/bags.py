@@ -49,6 +49,8 @@ class Bags:
                 raise InputError("weights, priors and classes describe targets: pass those too")
             return
         shape = len(self), table(targets, "targets").shape[1]
+        if not shape[1]:
+            raise InputError("targets must have a column for each class, and there must be a class")
         self.targets = bag_table(targets, "targets", shape, 1)
         self.weights = bag_table(
             np.ones(shape) if weights is None else weights, "weights", shape, LARGEST_WEIGHT

@@ -45,7 +45,7 @@ def make_loss(
     prior_weight: float,
 ) -> tuple[Loss, NDArray]:
     """The loss, and the classes. Two classes given as labels share one column, which is the second's."""
-    count = len(pooling.offsets) - 1
+    count = len(pooling)
     if y is not None:
         targets, unlabelled, classes = _from_labels(y, priors, count)
         weights = np.ones_like(targets)
@@ -60,12 +60,13 @@ def make_loss(
     factors = np.where(unlabelled, prior_weight, 1.0)
     if sample_weight is not None:
         factors *= bag_table(sample_weight, "sample_weight", (count, 1), LARGEST_WEIGHT)[:, 0]
-    return Loss(pooling, targets, weights).scaled(factors), classes
+    return Loss(pooling, targets, weights).scaled(factors).normalised(), classes
 
 
 def _from_labels(y: Any, priors: ArrayLike | None, count: int) -> tuple[NDArray, NDArray, NDArray]:
     """The targets, which bags are unlabelled, and the classes."""
-    labels = np.asarray(y)
+    # As objects, since NumPy would turn a NaN among strings into the label "nan".
+    labels = np.asarray(y, None if hasattr(y, "dtype") else object)
     if labels.shape not in ((count,), (count, 1)):
         raise InputError(f"y must hold one label for each of the {count} bags, not have shape {labels.shape}")
     given = np.full((count, 1), np.nan) if priors is None else table(priors, "priors")
@@ -89,6 +90,8 @@ def _classes(labels: NDArray) -> tuple[NDArray, NDArray]:
         if any(isinstance(label, str) for label in labels):
             raise InputError("y must hold strings or numbers, not both")
         labels = numbers(labels.tolist(), "y", 1)
+    elif labels.dtype == object:
+        labels = labels.astype(str)
     if labels.dtype.kind == "f" and not (np.isfinite(labels) & (labels == np.round(labels))).all():
         raise InputError("y must hold class labels, not NaN or fractions: pass probabilities as priors")
     classes, numbered = np.unique(labels, return_inverse=True)

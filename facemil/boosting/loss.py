@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from facemil.errors import InputError
 from facemil.kernels.boosting import posterior_number
 from facemil.native import core
-from facemil.ragged import owners
+from facemil.ragged import owners, ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +18,17 @@ class Pooling:
     members: NDArray[np.int64] | None  # None: the bags hold the instances in order
     offsets: NDArray[np.int64]
     posterior: str
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def instances(self, places: NDArray) -> NDArray:
+        """The instances at these places in the bags, end to end."""
+        return places if self.members is None else self.members[places]
+
+    def select(self, bags: NDArray) -> "Pooling":
+        places, offsets = ranges(self.offsets[bags], self.offsets[bags + 1])
+        return Pooling(self.instances(places), offsets, self.posterior)
 
     def log_odds(self, scores: NDArray) -> NDArray[np.float64]:
         """log P - log (1 - P) for each bag and class, from (instances, classes) scores."""

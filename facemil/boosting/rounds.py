@@ -1,7 +1,7 @@
 """Gradient boosting over bags (Köstinger et al. 2011, Section 2.2). It needs no scikit-learn."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 from numbers import Integral, Real
 
 import numpy as np
@@ -15,7 +15,7 @@ from facemil.kernels.binning import Bins, make_bins
 from facemil.kernels.rows import Rows
 from facemil.native import core, thread_count
 
-_SHORTLIST = 2
+_SHORTLIST = 2  # how many features, the best of a coarse scan, are tried at every cut
 _HALVINGS = 4
 
 
@@ -40,7 +40,10 @@ def boost(
     loss = Loss(Pooling(bags.members, bags.offsets, posterior), bags.targets, bags.weights)
     loss = loss.scaled(np.where(bags.priors, prior_weight, 1)).normalised()
     bins = make_bins(Rows([bags.instances], "instances"), plan.threads)
-    return descend(bins, loss, plan, np.random.default_rng(seed))
+    descent = Descent(bins, loss, plan, np.random.default_rng(seed))
+    for _ in range(n_estimators):
+        descent.step()
+    return descent.stumps(n_estimators)
 
 
 @dataclass(frozen=True)
@@ -64,53 +67,56 @@ class Plan:
         if not isinstance(share, Real) or not (share > 0 and (share <= 1 or isinstance(share, Integral))):
             raise InputError(f"max_features must be a share up to 1.0 or a positive integer, not {share!r}")
 
-    def columns(self, width: int, random: np.random.Generator) -> NDArray:
-        """The features to search in one round."""
+    def searched(self, width: int) -> int:
+        """How many of `width` features a round searches."""
         count = self.max_features if isinstance(self.max_features, Integral) else self.max_features * width
-        if count >= width:
-            return np.arange(width)
-        return random.choice(width, int(np.ceil(count)), replace=False)
+        return min(ceil(count), width)
 
 
-def descend(
-    bins: Bins,
-    loss: Loss,
-    plan: Plan,
-    random: np.random.Generator,
-    enough: Callable[[NDArray], bool] = lambda scores: False,
-) -> Stumps:
-    """Runs the rounds, until `enough` is content with the instances' scores."""
-    width, rows = bins.codes.shape
-    start = loss.best_constant()
-    scores = np.tile(start, (rows, 1))
-    trial, gradients = np.empty_like(scores), np.empty_like(scores)
-    losses = [loss(scores, gradients, plan.threads)]
-    steps = np.full(len(start), float(plan.learning_rate))
-    chosen = []
-    for _ in range(plan.n_estimators):
-        columns = plan.columns(width, random)
+class Descent:
+    """A fit under way. Each step adds a stump for each class, and never raises a class's loss."""
+
+    def __init__(self, bins: Bins, loss: Loss, plan: Plan, random: np.random.Generator) -> None:
+        self._bins, self.loss, self._plan, self._random = bins, loss, plan, random
+        self._start = loss.best_constant()
+        self.scores = np.tile(self._start, (bins.codes.shape[1], 1))
+        self._trial, self._gradients = np.empty_like(self.scores), np.empty_like(self.scores)
+        self._losses = [loss(self.scores, self._gradients, plan.threads)]
+        self._rates = np.full(len(self._start), float(plan.learning_rate))
+        self._chosen: list[tuple[NDArray, NDArray, NDArray]] = []
+
+    def step(self) -> None:
+        bins, width = self._bins, len(self._bins.codes)
+        count = self._plan.searched(width)
+        columns = np.arange(width) if count == width else self._random.choice(width, count, replace=False)
         features, cuts, _, sums = core.best_stumps(
-            bins.codes, bins.at_most, columns, gradients, _SHORTLIST, plan.threads
+            bins.codes, bins.at_most, columns, self._gradients, _SHORTLIST, self._plan.threads
         )
         # Each side's mean pseudo-label (Eq. 17), under the weights of Eqs. 15 and 16.
         direction = sums[:, 0] / np.maximum(sums[:, 1], np.finfo(float).tiny)
-        taken = steps
-        for attempt in range(_HALVINGS + 1):  # a backtracking line search, for all classes at once
+        self._chosen.append((features, bins.edges[features, cuts], self._move(features, cuts, direction)))
+
+    def stumps(self, rounds: int) -> Stumps:
+        """The classifier after the first `rounds` steps."""
+        features, thresholds, values = map(np.array, zip(*self._chosen[:rounds], strict=True))
+        losses = np.array(self._losses[: rounds + 1])
+        return Stumps(len(self._bins.codes), self._start, features, thresholds, values, losses)
+
+    def _move(self, features: NDArray, cuts: NDArray, direction: NDArray) -> NDArray[np.float32]:
+        """A backtracking line search, for all classes at once. Returns the stumps' values."""
+        threads, taken = self._plan.threads, self._rates
+        for halvings in range(_HALVINGS + 1):
             values = (direction * taken[:, None]).astype(np.float32)
-            core.add_binned_stumps(
-                bins.codes, features[None], cuts[None], values[None], scores, trial, plan.threads
-            )
-            reached = loss(trial, gradients, plan.threads)
-            rose = reached > losses[-1]
+            stumps = features[None], cuts[None], values[None]
+            core.add_binned_stumps(self._bins.codes, *stumps, self.scores, self._trial, threads)
+            losses = self.loss(self._trial, self._gradients, threads)
+            rose = losses > self._losses[-1]
             if not rose.any():
                 break
-            steps = np.where(rose, steps / 2, steps)
-            taken = np.where(rose, steps if attempt < _HALVINGS - 1 else 0, taken)
-        steps = np.minimum(steps * 1.25, plan.learning_rate)
-        scores, trial = trial, scores
-        losses.append(reached)
-        chosen.append((features, bins.edges[features, cuts], values))
-        if enough(scores):
-            break
-    features, thresholds, values = map(np.array, zip(*chosen, strict=True))
-    return Stumps(width, start, features, thresholds, values, np.array(losses))
+            self._rates = np.where(rose, self._rates / 2, self._rates)
+            taken = np.where(rose, self._rates if halvings < _HALVINGS - 1 else 0, taken)
+        # The next search starts near the rate that worked, so that most need one evaluation.
+        self._rates = np.minimum(self._rates * 1.25, self._plan.learning_rate)
+        self.scores, self._trial = self._trial, self.scores
+        self._losses.append(losses)
+        return values

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from facemil.arrays import numbers
 from facemil.errors import InputError
-from facemil.kernels.binning import Widen
 from facemil.kernels.rows import Rows
 from facemil.native import core, thread_count
 
@@ -37,17 +36,17 @@ class Stumps:
             raise InputError(f"instances must have {self.width} features, not {array.shape[1]}")
         return self.score_rows(Rows([array], "instances"), thread_count(n_threads))
 
-    def score_rows(self, rows: Rows, threads: int, widen: Widen = np.asarray) -> NDArray[np.float32]:
+    def score_rows(self, rows: Rows, threads: int) -> NDArray[np.float32]:
         scores = np.tile(self.start, (len(rows), 1))
-        for span, columns, places in self._columns(rows, widen):
+        for span, columns, places in self._columns(rows):
             core.add_stumps(
                 columns, places, self.thresholds, self.values, scores[span], scores[span], threads
             )
         return scores
 
-    def stages(self, rows: Rows, threads: int, widen: Widen = np.asarray) -> Iterator[NDArray[np.float32]]:
+    def stages(self, rows: Rows, threads: int) -> Iterator[NDArray[np.float32]]:
         """The scores after each round, in one array that each round writes over."""
-        chunks = list(self._columns(rows, widen))
+        chunks = list(self._columns(rows))
         scores = np.tile(self.start, (len(rows), 1))
         for stage in range(len(self)):
             thresholds, values = self.thresholds[stage, None], self.values[stage, None]
@@ -57,9 +56,14 @@ class Stumps:
                 )
             yield scores
 
-    def _columns(self, rows: Rows, widen: Widen) -> Iterator[tuple[slice, NDArray, NDArray]]:
+    def credits(self) -> NDArray:
+        """How far each feature's stumps lowered the training loss."""
+        falls = -np.diff(self.losses, axis=0) * np.isfinite(self.thresholds)  # the others part no rows
+        return np.bincount(self.features.ravel(), falls.ravel(), self.width)
+
+    def _columns(self, rows: Rows) -> Iterator[tuple[slice, NDArray, NDArray]]:
         """For each run of rows, the features in use, and each stump's place among them."""
         used, places = np.unique(self.features, return_inverse=True)
-        for span in rows.spans(self.width - rows.width):
-            columns = np.ascontiguousarray(widen(rows.read(span)).T[used])
+        for span in rows.spans():
+            columns = np.ascontiguousarray(rows.read(span).T[used])
             yield span, columns, places.reshape(self.features.shape)

@@ -1,6 +1,6 @@
 """Features as bin numbers of one byte, which is what the search for stumps reads."""
 
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,8 @@ from numpy.typing import NDArray
 from facemil.kernels.rows import Rows
 from facemil.native import core
 
-_SAMPLE_ROWS = 4096
 # The bins narrow toward both ends, where the few instances that decide a bag's label stand out.
 _QUANTILES = (1 - np.cos(np.pi * np.arange(1, 256) / 256)) / 2
-
-Widen = Callable[[NDArray[np.float32]], NDArray[np.float32]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +22,21 @@ class Bins:
     at_most: NDArray[np.int64]  # (features, 256): the rows in each bin or a lower one
 
 
-def make_bins(rows: Rows, threads: int, widen: Widen = np.asarray) -> Bins:
-    """Bins the features that `widen` makes of each row, by the quantiles of a sample."""
-    # The sample is the same on every call, and in step with no period in the data.
-    chosen = np.random.default_rng(0).choice(len(rows), min(len(rows), _SAMPLE_ROWS), replace=False)
-    sample = widen(rows.take(np.sort(chosen)))
-    width = sample.shape[1]
-    edges = np.concatenate([_edges(sample[:, left : left + 64]) for left in range(0, width, 64)])
-    del sample
-    codes = np.empty((width, len(rows)), np.uint8)
-    for span in rows.spans(width - rows.width):
-        core.assign_bins(widen(rows.read(span)), edges, codes, span.start, threads)
+def make_bins(rows: Rows, threads: int) -> Bins:
+    """Bins each feature by the quantiles of a sample."""
+    edges = _all_edges(rows.sample(), threads)
+    codes = np.empty((rows.width, len(rows)), np.uint8)
+    for span in rows.spans():
+        core.assign_bins(rows.read(span), edges, codes, span.start, threads)
     return Bins(codes, edges, core.count_bins(codes, threads))
+
+
+def _all_edges(sample: NDArray[np.float32], threads: int) -> NDArray[np.float32]:
+    bands = [sample[:, left : left + 64] for left in range(0, sample.shape[1], 64)]
+    if threads == 1 or sample.size < 2**20:
+        return np.concatenate(list(map(_edges, bands)))
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(_edges, bands)))
 
 
 def _edges(sample: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -9,6 +9,7 @@ from facemil.errors import InputError
 from facemil.ragged import offsets_of
 
 _CHUNK_VALUES = 1 << 20
+_SAMPLE_ROWS = 4096
 
 
 class Rows:
@@ -22,10 +23,15 @@ class Rows:
     def __len__(self) -> int:
         return int(self.offsets[-1])
 
-    def spans(self, extra_width: int = 0) -> Iterator[slice]:
-        """The rows in runs of a size to work on, if each is to get `extra_width` more values."""
-        step = max(_CHUNK_VALUES // (self.width + extra_width), 64)
-        return (slice(first, min(first + step, len(self))) for first in range(0, len(self), step))
+    def spans(self, count: int | None = None) -> Iterator[slice]:
+        """All the rows, or `count` places in a list of them, in runs of a size to work on."""
+        count, step = len(self) if count is None else count, max(_CHUNK_VALUES // self.width, 64)
+        return (slice(first, min(first + step, count)) for first in range(0, count, step))
+
+    def sample(self) -> NDArray[np.float32]:
+        """Enough rows for statistics: the same on every call, and in step with no period in the data."""
+        chosen = np.random.default_rng(0).choice(len(self), min(len(self), _SAMPLE_ROWS), replace=False)
+        return self.take(np.sort(chosen))
 
     def read(self, span: slice) -> NDArray[np.float32]:
         first, last = np.searchsorted(self.offsets, [span.start, span.stop - 1], "right") - 1

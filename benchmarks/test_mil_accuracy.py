@@ -1,0 +1,51 @@
+"""SSMILBoost's defaults on the classic multiple instance sets, and on bags with one witness."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+
+from facemil import SSMILBoost
+
+CLASSIC = {"musk1.csv": 0.88, "musk2.csv.gz": 0.86, "elephant.csv": 0.87}
+# Features, how many of them differ in the witness and by how much, and the largest bag.
+WITNESSES = [(20, 3, 3.0, 20), (100, 5, 2.5, 30), (10, 2, 4.0, 70)]
+MODELS = {
+    "default": {},
+    "one classifier": {"committee": False},
+    "as in the paper": {"committee": False, "n_exemplars": 0},
+}
+
+
+def accuracy(name, bags, y, model, repeats):
+    folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=repeats, random_state=0)
+    score = cross_val_score(
+        SSMILBoost(n_threads=1, random_state=0, **MODELS[model]), bags, y, cv=folds
+    ).mean()
+    print(f"\n{name}, {model}: {score:.1%} over {repeats} x 10 folds")
+    return score
+
+
+@pytest.mark.skipif("FACEMIL_EVAL_DATA" not in os.environ, reason="FACEMIL_EVAL_DATA is not set")
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("file", CLASSIC)
+def test_classic_sets(file, model):
+    table = np.loadtxt(Path(os.environ["FACEMIL_EVAL_DATA"], "data", "mil", file), delimiter=",")
+    bags = [table[table[:, 1] == bag] for bag in np.unique(table[:, 1])]
+    y = np.array([bag[:, 0].max() > 0 for bag in bags])
+    score = accuracy(file, [bag[:, 2:] for bag in bags], y, model, repeats=5)
+    assert score >= (CLASSIC[file] if model == "default" else 0.75)
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(("width", "differing", "shift", "largest"), WITNESSES)
+def test_one_witness(width, differing, shift, largest, model):
+    random = np.random.default_rng(10)
+    y = np.arange(300) % 2
+    bags = [random.normal(size=(random.integers(largest // 3, largest), width)) for _ in y]
+    for bag, label in zip(bags, y, strict=True):
+        bag[0, :differing] += label * shift
+    score = accuracy(f"A witness in {differing} of {width} features", bags, y, model, repeats=1)
+    assert score >= (0.9 if model == "default" else 0.5)

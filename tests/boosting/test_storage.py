@@ -1,0 +1,62 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from facemil import SSMILBoost
+from facemil.errors import ModelError
+
+VERSION_1 = Path(__file__).with_name("version-1.npz")
+
+
+def test_a_saved_model_comes_back_whole(witness_bags, tmp_path):
+    bags, y = witness_bags(classes=3)
+    model = SSMILBoost(np.int64(9), early_stopping=True, random_state=3)
+    model.fit(bags, np.array(["Zoë", "b", "c"], object)[y]).save(tmp_path / "model")
+    loaded = SSMILBoost.load(tmp_path / "model")
+    assert loaded.get_params() == model.get_params() and vars(loaded).keys() == vars(model).keys()
+    for name in ("classes_", "feature_importances_", "train_loss_", "validation_loss_"):
+        np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
+    np.testing.assert_equal(loaded.predict_proba(bags), model.predict_proba(bags))
+
+
+def test_reads_a_file_of_the_first_version(witness_bags):
+    assert SSMILBoost.load(VERSION_1).score(*witness_bags(seed=1)) > 0.95
+
+
+def rewritten(folder, **changes):
+    with np.load(VERSION_1) as arrays:
+        np.savez(folder / "changed.npz", **{**arrays, **changes})
+    return folder / "changed.npz"
+
+
+def test_a_later_version_asks_for_an_upgrade(tmp_path):
+    header = json.dumps({"format": "facemil.SSMILBoost", "version": 2})
+    with pytest.raises(ModelError, match=r"version 2.*upgrade"):
+        SSMILBoost.load(rewritten(tmp_path, header=header))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"header": "[]"},
+        {"classes": np.array([0, 1], object)},  # a pickle
+        {"classes": [0, 1, 2]},
+        {"mean.features": np.full((12, 1), 99)},
+        {"summary.values": np.zeros((3, 1, 2), np.float32)},
+        {"centre": np.full(8, np.nan)},
+    ],
+)
+def test_arrays_that_do_not_fit_are_refused(tmp_path, change):
+    with pytest.raises(ModelError, match="damaged"):
+        SSMILBoost.load(rewritten(tmp_path, **change))
+
+
+def test_other_files_are_refused(tmp_path):
+    whole = VERSION_1.read_bytes()
+    for content in (b"", whole[:2000], whole[:300] + bytes(50) + whole[350:], pickle.dumps(SSMILBoost())):
+        (tmp_path / "model").write_bytes(content)
+        with pytest.raises(ModelError, match="damaged"):
+            SSMILBoost.load(tmp_path / "model")
