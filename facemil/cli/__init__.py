@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from facemil.cli.summary import harmless
 from facemil.errors import FacemilError
 from facemil.threads import ONE_THREAD
 
@@ -99,4 +100,4 @@ class _Messages(logging.Handler):
     """One line a record. Standard error is looked up each time, since progress bars redirect it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print("facemil:", " ".join(record.getMessage().splitlines()), file=sys.stderr)
+        print("facemil:", harmless(record.getMessage()), file=sys.stderr)

@@ -5,7 +5,7 @@ same folder does only what is missing.
 """
 
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 
 from facemil.cli import summary
 from facemil.cli.bars import progress_bars
@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add(
         "--timeout",
         type=float,
-        default=300,
+        default=SUPPRESS,
         metavar="SECONDS",
         help="fail a video that stalls this long (300)",
     )

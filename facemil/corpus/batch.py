@@ -4,23 +4,24 @@ import codecs
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import replace
+from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from facemil.corpus import latest, schedule
+from facemil.corpus import latest
 from facemil.corpus.conclude import conclude
 from facemil.corpus.corrections import read_corrections
 from facemil.corpus.episodes import EpisodeReader
 from facemil.corpus.folder import Folder
 from facemil.corpus.gallery import read_gallery
 from facemil.corpus.inputs import PathLike, Source, absolute, find_sources
-from facemil.corpus.job import Job, Outcome
+from facemil.corpus.job import Job
 from facemil.corpus.people import Memory
+from facemil.corpus.progress import Progress, follow, heed
+from facemil.corpus.schedule import TIMEOUT_SECONDS, Schedule
 from facemil.corpus.store import Store
 from facemil.dialogue import read_aliases
-from facemil.errors import Cancelled, InputError, VideoError
+from facemil.errors import InputError, VideoError
 from facemil.export import OUTPUT_FILES
 from facemil.export.result import Result
 from facemil.faces.models import Models, choose_models
@@ -33,17 +34,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MOST_FILES_LISTED = 10
-
-
-class Progress(NamedTuple):
-    """News of one episode, and of the run."""
-
-    episode: str
-    seconds: float  # of its video, read so far
-    total: float | None  # its length, if that is known yet
-    done: bool  # this is the last news of it
-    finished: int  # episodes that are done
-    episodes: int
 
 
 def run(
@@ -66,7 +56,7 @@ def run(
     threads: int | None = None,
     executor: "Executor | None" = None,
     scheduler: str | None = None,
-    timeout: float = 300.0,
+    timeout: float = TIMEOUT_SECONDS,
     progress: Callable[[Progress], object] | None = None,
     cancel: Callable[[], bool] | None = None,
 ) -> Result:
@@ -77,19 +67,14 @@ def run(
     and `Cancelled` is raised soon after `cancel()` is true. An episode that fails is marked so in the
     result; `VideoError` is raised only when they all do.
     """
-    cores = schedule.budget(jobs, threads)
-    _check(threshold, timeout, encoding)
-    if executor and scheduler:
-        raise InputError("give an executor or a scheduler, not both")
-    if (detector or descriptor) and not isinstance(method, str):
-        raise InputError("a Method has its own detector and descriptor: give them to make_method")
+    schedule = Schedule(jobs, threads, executor, scheduler, timeout)
+    _check(threshold, encoding, method, detector or descriptor)
     out = absolute(out)
     sources, unpaired = find_sources(_as_list(inputs), subtitles, transcript, language)
     corrections_file = None if corrections is None else absolute(corrections)
     other_names = {} if aliases is None else read_aliases(absolute(aliases))
-    read_corrections(out, corrections_file)
-    with Folder(out) as folder, ExitStack() as stack:
-        # Whatever would stop the run at its end stops it now.
+    read_corrections(out, corrections_file)  # whatever would stop the run at its end stops it now
+    with Folder(out) as folder:
         folder.check([*OUTPUT_FILES, *(f"faces/{source.id}.csv" for source in sources)])
         Memory(folder.store)
         name = method if isinstance(method, str) else None
@@ -97,40 +82,29 @@ def run(
             models = models if detector and descriptor else _models(folder, models)
             method = make_method(method, models, detector=detector, descriptor=descriptor)
         photographs, notes = ({}, []) if gallery is None else read_gallery(absolute(gallery), method)
-        notes += _announce(sources, unpaired, notes)
+        notes += _unpaired_notes(unpaired)
+        _announce(sources, notes)
 
         store = Store(folder.store, method.key, language)
         work = [Job(source.id, source.video, not source.subtitles, method, store) for source in sources]
-        outcomes = {job.episode: outcome for job in work if (outcome := job.stored())}
-        work = [job for job in work if job.episode not in outcomes]
-        if work and scheduler:
-            executor = stack.enter_context(schedule.dask_executor(scheduler))
-        if executor:
-            events = schedule.on_executor(
-                [replace(job, threads=threads or 1) for job in work], executor, timeout
-            )
-        else:
-            processes, each = schedule.share(cores, len(work), jobs, threads)
-            events = schedule.on_processes([replace(job, threads=each) for job in work], processes, timeout)
-        _follow(stack.enter_context(closing(events)), outcomes, len(sources), progress, cancel)
-
-        read = EpisodeReader(store, len(sources), encoding, other_names)
-        episodes = []
+        with closing(schedule.events(work)) as events:
+            outcomes = follow(events, len(work), progress, cancel)
+        read, episodes = EpisodeReader(store, len(sources), encoding, other_names), []
         for source in sources:
-            _heed(cancel)
+            heed(cancel)
             episodes.append(read(source, outcomes[source.id]))
+
         fingerprints = {source.id: found for source in sources if (found := outcomes[source.id].fingerprint)}
         evidence = latest.Evidence(
             episodes, fingerprints, name, method.key, threshold, photographs, corrections_file, notes
         )
-        if fingerprints:
-            return conclude(folder, evidence, method, cores)
-        if not (
-            folder.store / latest.FILE
-        ).exists():  # else the earlier tables are worth more than empty ones
-            conclude(folder, evidence, method, cores)
-    others = f" (nor could the other {len(episodes) - 1})" if len(episodes) > 1 else ""
-    raise VideoError(f"{episodes[0].id} could not be read{others}: {episodes[0].message}")
+        # Empty tables say why nothing was read, but are worth less than those of an earlier run.
+        if fingerprints or not (folder.store / latest.FILE).exists():
+            result = conclude(folder, evidence, method, schedule.cores)
+    if not fingerprints:
+        others = f" (nor could the other {len(episodes) - 1})" if len(episodes) > 1 else ""
+        raise VideoError(f"{episodes[0].id} could not be read{others}: {episodes[0].message}")
+    return result
 
 
 def _as_list(inputs: PathLike | Iterable[PathLike]) -> list[PathLike]:
@@ -138,11 +112,11 @@ def _as_list(inputs: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return [inputs] if single else list(inputs)  # type: ignore[list-item, arg-type]
 
 
-def _check(threshold: float | None, timeout: float, encoding: str | None) -> None:
+def _check(threshold: float | None, encoding: str | None, method: str | Method, own_model: object) -> None:
     if threshold is not None and not 0 < threshold <= 2:
         raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold}")
-    if not timeout > 0:
-        raise InputError(f"timeout must be more than 0 seconds, not {timeout}")
+    if own_model and not isinstance(method, str):
+        raise InputError("a Method has its own detector and descriptor: give them to make_method")
     try:
         codecs.lookup(encoding or "utf-8")
     except LookupError:
@@ -161,45 +135,17 @@ def _models(folder: Folder, choice: PathLike | Models) -> Models:
     return models
 
 
-def _announce(sources: Sequence[Source], unpaired: Sequence[Path], notes: Sequence[str]) -> list[str]:
-    """Say what goes with what. Returns the note on what goes with nothing, if any."""
+def _unpaired_notes(paths: Sequence[Path]) -> list[str]:
+    rest = len(paths) - MOST_FILES_LISTED
+    listed = ", ".join(map(str, paths[:MOST_FILES_LISTED])) + (f" and {rest} more" if rest > 0 else "")
+    return [f"paired with no video: {listed}; name each after its video, or use a manifest"] if paths else []
+
+
+def _announce(sources: Sequence[Source], notes: Sequence[str]) -> None:
     for source in sources:
-        files = ", ".join(path.name for path in source.subtitles + source.transcripts)
-        log.info("%s: %s with %s", source.id, source.video.name, files or "no subtitle or transcript file")
-    more = []
-    if unpaired:
-        rest = len(unpaired) - MOST_FILES_LISTED
-        listed = ", ".join(map(str, unpaired[:MOST_FILES_LISTED])) + (f" and {rest} more" if rest > 0 else "")
-        more = [f"paired with no video, so not used: {listed}; name each after its video, or use a manifest"]
-    for note in (*notes, *more):
+        if files := source.subtitles + source.transcripts:
+            log.info("%s: %s with %s", source.id, source.video.name, ", ".join(path.name for path in files))
+        elif len(sources) > 1:
+            log.info("%s: %s with no subtitle or transcript file", source.id, source.video.name)
+    for note in notes:
         log.warning("%s", note)
-    return more
-
-
-def _follow(
-    events: Iterable[schedule.Event],
-    outcomes: dict[str, Outcome],
-    episodes: int,
-    progress: Callable[[Progress], object] | None,
-    cancel: Callable[[], bool] | None,
-) -> None:
-    """Add each job's outcome as it comes."""
-    tell = progress or (lambda _: None)
-    for finished, episode in enumerate(outcomes, 1):
-        tell(Progress(episode, 0.0, None, True, finished, episodes))
-    positions: dict[str, tuple[float, float | None]] = {}
-    for event in events:
-        if event:
-            job, news = event
-            if isinstance(news, Outcome):
-                outcomes[job.episode] = news
-            else:
-                positions[job.episode] = news
-            seconds, total = positions.get(job.episode, (0.0, None))
-            tell(Progress(job.episode, seconds, total, job.episode in outcomes, len(outcomes), episodes))
-        _heed(cancel)
-
-
-def _heed(cancel: Callable[[], bool] | None) -> None:
-    if cancel and cancel():
-        raise Cancelled("the run was cancelled; the same call resumes it")

@@ -8,7 +8,8 @@ from facemil.cast.result import Cast, Hints
 from facemil.corpus import latest
 from facemil.corpus.corrections import read_corrections
 from facemil.corpus.folder import Folder
-from facemil.corpus.hints import Matcher, corrected_cast, overruled
+from facemil.corpus.hints import corrected_cast
+from facemil.corpus.matching import Matcher
 from facemil.corpus.people import Memory
 from facemil.corpus.skipping import leave_out
 from facemil.export import write_outputs
@@ -34,11 +35,12 @@ def conclude(folder: Folder, evidence: latest.Evidence, method: "Method", cores:
     dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
 
     def identify(hints: Hints) -> Cast:
+        hints = replace(hints, gallery=evidence.gallery)
         return method.identify(tracks, dialogues, threshold=evidence.threshold, hints=hints, n_threads=cores)
 
     placed = matcher.place(corrections, episodes)
-    cast, ignored = corrected_cast(identify, placed, evidence.gallery)
-    for correction in overruled(placed, cast, ignored):
+    cast, ignored, overruled = corrected_cast(identify, placed)
+    for correction in overruled:
         matcher.note(correction, "other corrections contradict it")
     for note in matcher.notes:
         log.warning("%s", note)

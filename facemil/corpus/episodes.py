@@ -1,19 +1,25 @@
 """An episode from its stored footage and its dialogue files."""
 
 import logging
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 
+from facemil.corpus.folder import checksum
 from facemil.corpus.inputs import Source, printable
 from facemil.corpus.job import Outcome, one_line
 from facemil.corpus.store import Store
 from facemil.dialogue import Cues, Dialogue, read_dialogue
 from facemil.dialogue.lines import join_notes
-from facemil.errors import DialogueError
+from facemil.errors import DialogueError, StoreError
 from facemil.export.result import Episode
 from facemil.naming.timing import retime
+from facemil.text import MAX_BYTES
+from facemil.tracks import Footage
 
 log = logging.getLogger(__name__)
 
@@ -29,21 +35,25 @@ class EpisodeReader:
         if outcome.fingerprint is None:
             return Episode(source.id, source.video, "failed", printable(outcome.problem), None, None)
         footage = self.store.footage(outcome.fingerprint, source.id, among=self.count)
+        files = [(str(path), _contents(path)) for path in source.subtitles + source.transcripts]
+        sources = files, len(source.subtitles), self.encoding, dict(self.aliases)
+        read = partial(self._dialogue, source, outcome.fingerprint, footage)
         try:
-            lines, used = self._dialogue(source, outcome.fingerprint, footage.rate[0] / footage.rate[1])
-            dialogue = retime(lines, footage.tracks)
-            remark = join_notes(used, dialogue.note)
+            dialogue = self.store.dialogue(outcome.fingerprint, sources, read)
+            remark = dialogue.note
+        except StoreError:
+            raise
         except Exception as error:  # whatever is wrong with one file costs its names, and nothing else
             log.debug("The dialogue of %s failed", source.id, exc_info=True)
             dialogue, remark = None, f"no names from its dialogue: {one_line(error)}"
         status, message = "partial" if footage.damage else "ok", printable(join_notes(footage.damage, remark))
         return Episode(source.id, source.video, status, message, footage, dialogue)
 
-    def _dialogue(self, source: Source, fingerprint: str, rate: float) -> tuple[Dialogue, str]:
+    def _dialogue(self, source: Source, fingerprint: str, footage: Footage) -> Dialogue:
         """From the first files that go together, such as the subtitles in the transcript's language."""
         subtitles: tuple[Path | Cues | None, ...] = source.subtitles or (self.store.cues(fingerprint),)
         pairs = list(product(subtitles, source.transcripts or [None]))
-        problems = []
+        rate, problems = footage.rate[0] / footage.rate[1], []
         for cues, transcript in pairs:
             if cues is None:
                 raise DialogueError("found no subtitles beside the video or inside it")
@@ -54,6 +64,16 @@ class EpisodeReader:
             except DialogueError as error:
                 problems.append(error)
                 continue
-            used = [path.name for path in (cues, transcript) if isinstance(path, Path)]
-            return dialogue, f"used {' and '.join(used)}" if len(pairs) > 1 else ""
+            if len(pairs) > 1:
+                used = " and ".join(path.name for path in (cues, transcript) if isinstance(path, Path))
+                dialogue = replace(dialogue, note=join_notes(f"used {used}", dialogue.note))
+            return retime(dialogue, footage.tracks)
         raise problems[0]
+
+
+def _contents(path: Path) -> bytes:
+    """A hash of the file. A pipe, or a file that cannot be read, matches nothing from before."""
+    with suppress(OSError):
+        if path.is_file():
+            return checksum(path, MAX_BYTES + 1)
+    return os.urandom(16)

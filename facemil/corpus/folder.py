@@ -78,7 +78,7 @@ class Folder:
                 digests[name] = digest(content)
                 return
             self.check([name])
-            staged[name] = _temporary(self.store)
+            staged[name] = temporary(self.store)
             with _durable(staged[name]) as file:
                 file.write(content) if isinstance(content, bytes) else content(file)
             digests[name] = checksum(staged[name]).hex()
@@ -149,18 +149,19 @@ def checksum(path: Path, length: int | None = None, each_block: Callable[[], obj
 @contextmanager
 def replacing(store: Path, target: Path) -> Iterator[BinaryIO]:
     """A file that becomes `target` once it is whole. Two processes may write the same one at once."""
-    temporary = _temporary(store)
+    path = temporary(store)
     with _as_store_error(store.parent):
         try:
-            with _durable(temporary) as file:
+            with _durable(path) as file:
                 yield file
             target.parent.mkdir(exist_ok=True)
-            temporary.replace(target)
+            path.replace(target)
         finally:
-            temporary.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
 
 
-def _temporary(store: Path) -> Path:
+def temporary(store: Path) -> Path:
+    """A name for a file that the next run removes, should this one be killed."""
     return store / f"{os.urandom(8).hex()}.partial"
 
 

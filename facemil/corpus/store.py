@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from facemil import __version__
 from facemil.corpus.folder import checksum, digest, replacing
 from facemil.corpus.records import as_json, from_json, is_whole, load_record, save_record
-from facemil.dialogue import Cues
+from facemil.dialogue import Cues, Dialogue
 from facemil.errors import DialogueError, VideoError
 from facemil.tracks import Footage, Space, Tracks
 
@@ -85,6 +86,16 @@ class Store:
         if facts["problem"]:
             raise DialogueError(facts["problem"])
         return from_json(Cues, facts["cues"])
+
+    def dialogue(self, fingerprint: str, sources: object, read: Callable[[], Dialogue]) -> Dialogue:
+        """What `read` gave before for this footage and the same `sources`, or else what it gives now."""
+        key = ascii((__version__, fingerprint, self.method_key, self.language, sources))
+        path = self.root / "dialogue" / f"{digest(key.encode())}.npy"
+        if is_whole(path):
+            return from_json(Dialogue, load_record(path)[0])
+        dialogue = read()
+        save_record(self.root, path, as_json(dialogue) or {}, {})
+        return dialogue
 
     def _stamp(self, video: Path) -> Path:
         status = video.stat()

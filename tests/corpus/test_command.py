@@ -92,7 +92,7 @@ def test_one_bad_video_among_others_is_status_1(command, episode, run_folder, tm
 )
 def test_a_mistake_is_one_line_and_status_2(command, tmp_path, words, message):
     (tmp_path / "bad.mp4").write_text("?")
-    status, out, messages = command(*words.split(), "-q")
+    status, out, messages = command(*words.split())
     assert (status, out, messages.count("\n")) == (2, "", 1)
     assert message in messages
 

@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
 import pytest
 
 from facemil.corpus import load
 from facemil.corpus.corrections import read_corrections
 from facemil.errors import InputError
+from facemil.export.anchors import CORRECTION_COLUMNS, anchor
 
 TRACKS = [[0, 2, 4, 6, 9, 12], [1, 3, 7, 10], [5, 8, 11]]
 HEADER = "action,episode,time,x,y,name,until\n"
@@ -54,6 +56,54 @@ def test_naming_a_track_moves_it_alone(series):
     result = series.correct("name", "e2:2", "Bo")
     assert named(result, "Bo") == sorted([*everywhere(1), ("e2", 2)])
     assert named(result, "Ann") == [each for each in everywhere(0) if each != ("e2", 2)]
+
+
+def test_a_person_keeps_their_name_when_the_track_that_it_points_at_leaves(series):
+    others = [each for each in everywhere(0) if each != ("e1", 0)]
+    assert series.correct("name", 0, "Ann").corrections[0]["time"] == "1.5"
+    for who, name in (("e1:0", "Cy"), ("Cy", "Cyd")):
+        result = series.correct("name", who, name)
+        assert (named(result, "Ann"), named(result, name)) == (others, [("e1", 0)])
+    assert named(series.correct("name", "e1:0", "Ann"), "Ann") == everywhere(0)
+    result = series.correct("ignore", "e1:0")
+    assert named(result, "Ann") == others
+    assert not result.notes
+
+
+def test_contradictions_are_reported(series):
+    series.correct("merge", "e1:0", "e1:2")
+    series.correct("merge", "e1:2", "e1:4")
+    result = series.correct("split", "e1:0", "e1:4")
+    assert result.cast.labels[0] != result.cast.labels[4]
+    (note,) = result.notes
+    assert "line 2 (merge) was not applied" in note
+
+
+@pytest.mark.parametrize("joining", [("merge", 0, 1), ("name", 1, "Ann")])
+def test_people_who_share_a_shot_join_whole(series, joining):
+    series.correct("name", 0, "Ann")
+    series.correct("name", 1, "Her reflection")
+    result = series.correct(*joining)
+    assert named(result, "Ann") == everywhere(0, 1)
+    assert [row["tracks"] for row in result.rows("cast")] == [20, 6]
+    assert len(series.correct("ignore", "Ann").ignored) == 20
+
+
+def test_any_corrections_give_a_cast_in_which_the_last_holds(series):
+    random, tracks = np.random.default_rng(0), load(series.out).tracks
+    lines = [",".join(CORRECTION_COLUMNS)]
+    for _ in range(40):
+        first, second = random.choice(13, 2, replace=False)
+        action = random.choice(["name", "name track", "merge", "split"])
+        name = random.choice(["Ann", "Bo", "Cy"]) if "name" in action else ""
+        other = anchor(tracks, second) if action == "merge" or random.random() < 0.5 else ()
+        lines.append(",".join(map(str, (action, *anchor(tracks, first), name, "", *other))))
+        (series.out / "corrections.csv").write_text("\n".join(lines))
+        cast = series.correct().cast
+        if name:
+            assert cast.names[first] == name
+        elif other:
+            assert (cast.labels[first] == cast.labels[second]) == (action == "merge")
 
 
 def test_merge_and_split(series):

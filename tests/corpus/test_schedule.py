@@ -6,8 +6,8 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
-from facemil.corpus import schedule
-from facemil.errors import InputError
+from facemil.corpus.schedule import Schedule
+from facemil.errors import Cancelled, InputError
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ from facemil.errors import InputError
 def test_processes_and_threads_share_the_cores(monkeypatch, videos, jobs, threads, expected):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    assert schedule.share(schedule.budget(jobs, threads), videos, jobs, threads) == expected
+    assert Schedule(jobs, threads).share(videos) == expected
 
 
 @pytest.mark.parametrize(
@@ -56,6 +56,15 @@ def test_executors_give_the_local_tables_and_outlive_a_crash(series, tmp_path):
         with executor:
             series.run(out=tmp_path / str(number), executor=executor)
         assert series.tables(tmp_path / str(number)) == series.tables()
+
+
+def test_cancelling_frees_the_executor(series):
+    series.add("e1", "e2", fault="hang")
+    with ThreadPoolExecutor(1) as executor:
+        with pytest.raises(Cancelled):
+            series.run(executor=executor, cancel=series.method.log.exists)
+        assert executor.submit(int).result(timeout=60) == 0
+    assert series.method.analysed() == ["e1"]
 
 
 def test_dask_gives_the_local_tables_though_a_worker_is_killed(series, tmp_path, wait_until):

@@ -21,7 +21,11 @@ def test_a_rerun_does_only_what_is_missing(series):
     series.run()
     assert series.tables() == tables
     (series.folder / "e1.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nANN: Good morning.\n")
-    series.run(threshold=0.3)
+    assert series.run(threshold=0.3).episodes[0].dialogue.names == ["Ann"]
+    (series.folder / "e1.srt").write_text("1\n00:00:01,000 --> 00:00:03,000\nEVE: Good morning.\n")
+    assert series.run().episodes[0].dialogue.names == ["Eve"]
+    (aliases := series.out / "aliases.csv").write_text("alias,name\nEve,Eve Lee")
+    assert series.run(aliases=aliases).episodes[0].dialogue.names == ["Eve Lee"]
     (series.folder / "e2.mp4").rename(series.folder / "moved.mp4")
     series.run()
     assert series.method.analysed() == []
