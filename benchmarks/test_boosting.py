@@ -55,6 +55,7 @@ def fit_lightgbm(features, bags, y):
     task = (
         {"objective": "multiclassova", "num_class": y.max() + 1} if y.max() > 1 else {"objective": "binary"}
     )
+    # Its fastest settings here: by default it spends seconds on many more rows to choose its bins.
     settings = {
         "num_leaves": 2,
         "bin_construct_sample_cnt": 4096,
@@ -90,8 +91,20 @@ def test_fit(race, size, shape, classes, contender):
     work = f"Fit, 100 rounds, {rows:,} x {width:,}, {'12 classes' if classes > 1 else 'one class'}"
     predict = race(work, contender, FITS[contender](*training), 3 if "facemil" in contender else 1)
     accuracy = np.mean(predict(bags[:1000]) == y[:1000])
-    print(f"{work}: {contender} labels {accuracy:.1%} of new bags rightly")
+    print(f"\n{work}: {contender} labels {accuracy:.1%} of new bags rightly")
     assert accuracy > 0.6 if size == "small" else accuracy > 0.9
+
+
+@pytest.mark.parametrize("shape", ["wide", "long"])
+@pytest.mark.parametrize("size", ["paper"])
+def test_the_coarse_scan_loses_little(monkeypatch, size, shape):
+    _, bags, y, *_ = face_tracks(*SHAPES[size, shape], 12)
+    model = SSMILBoost(n_estimators=100, max_features=1.0, committee=False)
+    losses = model.fit(bags, y).train_loss_
+    monkeypatch.setattr("facemil.boosting.rounds._SHORTLIST", 0)
+    exact = model.fit(bags, y).train_loss_
+    print(f"\nLoss on {shape} data: {losses[0]:.4f} to {losses[-1]:.4f}; by every cut, to {exact[-1]:.4f}")
+    assert losses[0] - losses[-1] > 0.99 * (exact[0] - exact[-1])
 
 
 def reduceat_gradients(scores, offsets, targets, posterior):
@@ -102,15 +115,20 @@ def reduceat_gradients(scores, offsets, targets, posterior):
         on_top = scores == np.repeat(top, sizes)
         ties = np.add.reduceat(on_top, starts, dtype=np.float32)
         return on_top * np.repeat(2 * (targets - 1 / (1 + np.exp(-2 * top))) / ties, sizes)
-    odds = np.exp(2 * scores)
-    q = 1 / (1 + odds)
-    p, counts = odds * q, sizes.astype(np.float32)
+    counts = sizes.astype(np.float32)
+    p = 2 * scores  # in place from here on, since a fresh array costs as much as a pass
+    q = 1 + np.exp(p, out=p)
+    p *= np.reciprocal(q, out=q)
     if posterior == "mean":
         bag = np.add.reduceat(p, starts) / counts
-        return p * q * np.repeat(2 * (targets - bag) / (counts * bag * (1 - bag)), sizes)
-    share = 1 / counts if posterior == "geometric" else 1
-    bag = -np.expm1(share * np.add.reduceat(np.log(q), starts))
-    return p * np.repeat(2 * share * (targets - bag) / bag, sizes)
+        p *= q
+        factors = 2 * (targets - bag) / (counts * bag * (1 - bag))
+    else:
+        share = 1 / counts if posterior == "geometric" else 1
+        bag = -np.expm1(share * np.add.reduceat(np.log(q, out=q), starts))
+        factors = 2 * share * (targets - bag) / bag
+    p *= np.repeat(factors, sizes)
+    return p
 
 
 GRADIENTS = {

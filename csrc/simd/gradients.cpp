@@ -15,7 +15,7 @@ constexpr float largest_logit = 1e9f;
 
 FACEMIL_INLINE auto first_lanes(Index count) {
     static constexpr int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    return load(numbers) < int32_t(count);
+    return load(numbers) < int32_t(min<Index>(count, width));
 }
 
 // Calls `work(i, read)` for each vector of `count` values. `read(array)` stays within the array's end.
@@ -64,9 +64,11 @@ template <class Pool>
 FACEMIL_INLINE void pool_rows(const float* values, Index rows, Index classes, float* pooled) {
     const Floats neutral = broadcast(Pool::neutral);
     if (classes == 1) {
-        const Index last = (rows - 1) & -width;
-        Floats total = first_lanes(rows - last) ? load(values + last) : neutral;
-        for (Index i = 0; i < last; i += width) total = Pool::join(total, load(values + i));
+        Floats total = first_lanes(rows) ? load(values) : neutral;
+        Index i = width;
+        do {  // once even for a short bag, which costs less than guessing wrongly whether it is short
+            total = Pool::join(total, first_lanes(rows - i) ? load(values + i) : neutral);
+        } while ((i += width) < rows);
         *pooled = join_lanes<Pool>(total);
         return;
     }
@@ -101,7 +103,10 @@ void spread(const BagTile& tile, const float* of_bags, float* of_members) {
     for_bags(tile, [=](Index bag, Index start, Index size, Index classes) {
         if (classes == 1) {
             const Floats value = broadcast(of_bags[bag]);
-            for (Index i = 0; i < size; i += width) store(of_members + start + i, value);
+            store(of_members + start, value);
+            Index i = width;
+            do store(of_members + start + i, value);
+            while ((i += width) < size);
             return;
         }
         for (float* row = of_members + start; size--; row += classes)
@@ -115,8 +120,11 @@ struct Odds {
     Floats minus_log_p;
 };
 
-FACEMIL_INLINE Odds odds(Floats logit) {
-    const Floats zero{}, ratio = decay(min(max(logit, -logit), broadcast(surest))).left;
+// The smaller of p and q over the larger.
+FACEMIL_INLINE Floats odds_ratio(Floats logit) { return decay(size_up_to(logit, surest)).left; }
+
+FACEMIL_INLINE Odds odds(Floats logit, Floats ratio) {
+    const Floats zero{};
     const Floats larger = 1.f / (1.f + ratio), smaller = ratio * larger, excess = log_one_plus(ratio);
     return {logit > 0 ? larger : smaller, logit > 0 ? smaller : larger, max(logit, zero) + excess,
             max(-logit, zero) + excess};
@@ -127,12 +135,13 @@ struct Verdict {
     Floats loss, factor;
 };
 
-// A posterior gives each member two terms, pools them, and judges the bag by the two pools and its size.
+// A posterior turns each member's logit and odds ratio into two terms, pools those, and judges the bag by the
+// two pools and its size.
 struct Mean {  // Eq. 12
-    FACEMIL_INLINE static void terms(Floats logit, float* p, float* q) {
-        const Odds member = odds(logit);
-        store(p, member.p);
-        store(q, member.q);
+    FACEMIL_INLINE static void terms(float* first, float* second) {
+        const Odds member = odds(load(first), load(second));
+        store(first, member.p);
+        store(second, member.q);
     }
     FACEMIL_INLINE static Floats slope(Floats p, Floats q) { return p * q; }
     FACEMIL_INLINE static Verdict judge(Floats p, Floats q, Floats, Floats target) {
@@ -145,15 +154,15 @@ struct Mean {  // Eq. 12
 
 template <bool geometric>
 struct Product {  // Eqs. 10 and 11
-    FACEMIL_INLINE static void terms(Floats logit, float* minus_log_q, float* p) {
-        const Odds member = odds(logit);
-        store(minus_log_q, member.minus_log_q);
-        store(p, member.p);
+    FACEMIL_INLINE static void terms(float* first, float* second) {
+        const Odds member = odds(load(first), load(second));
+        store(first, member.minus_log_q);
+        store(second, member.p);
     }
     FACEMIL_INLINE static Floats slope(Floats, Floats p) { return p; }
     FACEMIL_INLINE static Verdict judge(Floats sum, Floats, Floats size, Floats target) {
         const Floats share = geometric ? 1.f / size : broadcast(1.f), minus_log_q = sum * share;
-        const Decay bag = decay(min(minus_log_q, broadcast(surest)));
+        const Decay bag = decay(size_up_to(minus_log_q, surest));
         const Floats against = bag.left / bag.gone;
         const Floats minus_log_p = against < 1 ? log_one_plus(against) : -logarithm(bag.gone);
         return {target * minus_log_p + (1.f - target) * minus_log_q,
@@ -161,11 +170,10 @@ struct Product {  // Eqs. 10 and 11
     }
 };
 
-struct Maximum {  // Eq. 13; the second term comes to mark the members that tie for the top
-    FACEMIL_INLINE static void terms(Floats logit, float* kept, float*) { store(kept, logit); }
+struct Maximum {  // Eq. 13; the terms are the logit, and whether it ties for the top
     FACEMIL_INLINE static Floats slope(Floats, Floats on_top) { return on_top; }
     FACEMIL_INLINE static Verdict judge(Floats top, Floats ties, Floats, Floats target) {
-        const Odds bag = odds(top);
+        const Odds bag = odds(top, odds_ratio(top));
         return {target * bag.minus_log_p + (1.f - target) * bag.minus_log_q,
                 (target * bag.q - (1.f - target) * bag.p) / ties};
     }
@@ -174,7 +182,7 @@ struct Maximum {  // Eq. 13; the second term comes to mark the members that tie 
 template <class Rule, Posterior posterior>
 bool run_tile(const BagTile& tile) {
     const Index values = (tile.offsets[tile.bags] - tile.offsets[0]) * tile.classes;
-    const Index pitch = round_up(values + width, 16);
+    const Index pitch = round_up(values + 2 * width, 16);
     float *first = tile.scratch, *second = first + pitch;
     float *first_pool = second + pitch, *second_pool = first_pool + pitch, *sizes = second_pool + pitch;
 
@@ -187,7 +195,8 @@ bool run_tile(const BagTile& tile) {
         __builtin_prefetch(scores + values + i, 0, 2);
         __builtin_prefetch(gradients + i, 1, 2);
         missing |= logit != logit;
-        Rule::terms(max(min(logit, limit), -limit), first + i, second + i);
+        store(first + i, posterior == Posterior::mean ? logit : max(min(logit, limit), -limit));
+        if (posterior != Posterior::max) store(second + i, odds_ratio(logit));
     });
 
     if constexpr (posterior == Posterior::max) {
@@ -197,6 +206,9 @@ bool run_tile(const BagTile& tile) {
         spread(tile, first_pool, second);
         for (Index i = 0; i < values; i += width)
             store(second + i, load(first + i) == load(second + i) ? broadcast(1.f) : Floats{});
+    } else {
+        // A loop of its own: the processor overlaps more turns of two short loops than of one long one.
+        for (Index i = 0; i < values; i += width) Rule::terms(first + i, second + i);
     }
     for_bags(tile, [=](Index bag, Index start, Index size, Index classes) {
         if (posterior != Posterior::max) pool_rows<Sum>(first + start, size, classes, first_pool + bag);
