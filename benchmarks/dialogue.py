@@ -22,6 +22,8 @@ from facemil.text import read_text
 FILMS = 10
 SLIPS = {
     "in time": (1, 0),
+    "0.4 s late": (1, 0.4),
+    "0.6 s early": (1, -0.6),
     "0.8 s late": (1, 0.8),
     "3 s early": (1, -3),
     "60 s late": (1, 60),

@@ -6,12 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 from facemil.dialogue.names import Label, is_heading, is_prose, key_of, parse_label
-from facemil.dialogue.speeches import Speech, indent
+from facemil.dialogue.speeches import Speech, ends_sentence, indent
+from facemil.dialogue.words import words_in
 
 # A bullet, a line number or a time may come first.
 LEAD = r"\s*(?:[-•>–—]+ *|\d+[.)]?\s+|[\[(]?\d+:\d\d[\d:.,]*[\])]?[\s-]*|\[[^\[\]]{1,200}\] +)?"
 NAME = r"((?:[^\s:：()\[\]]|[ ](?! )|\([^()]{0,200}\)|\[[^\[\]]{0,200}\]){1,70}?)"
-STYLES = [
+STYLES = [  # `Ann: Hi`; `Ann - Hi` or two columns; `[Ann] Hi`; `ANN. Hi`
     re.compile(rf"{LEAD}{NAME}\s*[:：](?!//|(?<=\d:)\d)"),
     re.compile(rf"{LEAD}{NAME} ?(?:\t| {{2}}| [–—-]+ |[–—])"),
     re.compile(r"\s*[\[<【]([^\[\]<>【】]{1,70})[\]>】]:?(?=\s*\S)"),
@@ -20,8 +21,10 @@ STYLES = [
         re.IGNORECASE,
     ),
 ]
-ENDS_SENTENCE = re.compile(r"""[.!?…。！？)\]—-]["'”’]*$""")
 MAX_DIRECTION_LINES = 12
+WRAPPED_LENGTH = 40  # a line this long may have been wrapped
+# Words of prose that open several lines are a name after all. A heading never is.
+OFTEN, NEVER = 4, 1 << 30
 
 
 class _Opening(NamedTuple):
@@ -30,6 +33,7 @@ class _Opening(NamedTuple):
     written: str
     label: Label
     key: str
+    uses_needed: int  # before it is believed
     words_from: int
 
 
@@ -50,7 +54,7 @@ def labelled_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
             current = Speech(opening.label, scene, [line[opening.words_from :]])
             speeches.append(current)
         elif current and line:
-            if not lines[number - 1] and ENDS_SENTENCE.search(current.lines[-1][-9:]):
+            if not lines[number - 1] and current.lines[-1] and ends_sentence(current.lines[-1]):
                 current = Speech(current.label, scene, doubtful=True)
                 speeches.append(current)
             current.lines.append(line)
@@ -58,76 +62,69 @@ def labelled_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
 
 
 def _inside_brackets(lines: list[str]) -> set[int]:
-    """The lines that begin within a bracket, which is closed further down the same paragraph."""
+    """The lines that begin within a bracket, which is closed a little further down the same paragraph."""
     inside: set[int] = set()
     for opening, closing in ("()", "[]"):
         opened = None
         for number, line in enumerate(lines):
-            if opened is not None and closing in line.partition(opening)[0]:
+            closes = closing in line.partition(opening)[0]
+            if closes and opened is not None and number - opened <= MAX_DIRECTION_LINES:
                 inside.update(range(opened + 1, number + 1))
             if line.rfind(opening) > line.rfind(closing):
                 opened = number
-            elif (
-                closing in line or not line or (opened is not None and number - opened > MAX_DIRECTION_LINES)
-            ):
+            elif closing in line or not line:
                 opened = None
     return inside
 
 
 def _openings(lines: list[tuple[int, str]], style: re.Pattern) -> dict[int, _Opening]:
-    parse, key = cache(parse_label), cache(key_of)
-    return {
-        number: _Opening(match[1], label, key(label.name or match[1]), match.end())
-        for number, line in lines
-        if (match := style.match(line[:400])) and (label := parse(match[1]))
-    }
+    @cache
+    def read(written: str) -> tuple[Label, str, int]:
+        if label := parse_label(written):
+            name = label.name or written
+            return label, key_of(name), NEVER if is_heading(name) else OFTEN if is_prose(name) else 1
+        # Such as `007`, or `???` for nobody.
+        name = written if words_in(written) else ""
+        return Label(name), written.lower(), OFTEN if written.count(" ") < 3 else NEVER
+
+    matches = ((number, style.match(line[:400])) for number, line in lines)
+    return {number: _Opening(match[1], *read(match[1]), match.end()) for number, match in matches if match}
 
 
 def _support(openings: dict[int, _Opening]) -> int:
     """Speakers come back, which the openings of sentences seldom do."""
-    counts = Counter(opening.key for opening in openings.values())
-    return sum(count - 1 for key, count in counts.items() if not is_prose(key))
+    keys = [opening.key for opening in openings.values() if opening.uses_needed == 1]
+    return len(keys) - len(set(keys))
 
 
 def _believed(openings: dict[int, _Opening], lines: list[str]) -> dict[int, _Opening]:
     """Drop credits, and colons within a speech: a rare label must stand as the common ones do."""
     counts = Counter(opening.key for opening in openings.values())
-    # A word of prose that opens several lines is somebody's name after all.
-    prose = {key for key, count in counts.items() if (is_heading if count > 3 else is_prose)(key)}
-    named = {number: opening for number, opening in openings.items() if opening.key not in prose}
-    common = {number: opening for number, opening in named.items() if counts[opening.key] > 1}
+    named = {n: opening for n, opening in openings.items() if counts[opening.key] >= opening.uses_needed}
+    common = {n: opening for n, opening in named.items() if counts[opening.key] > 1}
     usual = common or named
-    if not usual:
-        return {}
-
-    def nearly_all(truths: list[bool]) -> bool:
-        return sum(truths) > 0.95 * len(truths)
-
-    def follows_sentence(number: int) -> bool:
-        return number <= 0 or not lines[number - 1] or bool(ENDS_SENTENCE.search(lines[number - 1][-9:]))
-
-    spaced = nearly_all([not number or not lines[number - 1] for number in usual])
-    capitalised = nearly_all([not opening.written[0].islower() for opening in usual.values()])
-    indents = {indent(lines[number]) for number in usual}
+    spaced = _nearly_all([not number or not lines[number - 1] for number in usual])
+    capitalised = _nearly_all([not opening.written[0].islower() for opening in usual.values()])
+    deepest = max((indent(lines[number]) for number in usual), default=0)
     columns = {opening.words_from for opening in usual.values()}
 
     def in_place(number: int, opening: _Opening) -> bool:
-        if capitalised and opening.written[0].islower() and not follows_sentence(number):
+        above = lines[number - 1] if number else ""
+        hangs = indent(lines[number]) > deepest + 1 and opening.words_from not in columns
+        if hangs or (spaced and len(above) > WRAPPED_LENGTH and above[-1] not in ")]"):
             return False
-        if indent(lines[number]) > max(indents) + 1 and opening.words_from not in columns:
-            return False
-        if (
-            spaced
-            and number
-            and lines[number - 1]
-            and (number - 1 not in common or len(lines[number - 1]) > 50)
-        ):
-            return False
-        return len(opening.key.split()) < 3 or follows_sentence(number) or opening.written.istitle()
+        if ends_sentence(above):
+            return True
+        written = opening.written
+        return not (capitalised and written[0].islower()) and (written.count(" ") < 2 or written.istitle())
 
     believed = {n: opening for n, opening in named.items() if n in common or in_place(n, opening)}
-    for number, opening in openings.items():
+    for number in openings.keys() - named.keys():
         # A credit or a note in a paragraph of its own is nobody's words, least of all the last speaker's.
-        if opening.key in prose and not lines[number - 1] and follows_sentence(number - 1):
-            believed[number] = opening._replace(label=Label(""))
+        if number > 1 and not lines[number - 1] and ends_sentence(lines[number - 2]):
+            believed[number] = openings[number]._replace(label=Label(""))
     return believed
+
+
+def _nearly_all(truths: list[bool]) -> bool:
+    return sum(truths) > 0.95 * len(truths)

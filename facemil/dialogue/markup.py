@@ -3,7 +3,9 @@
 import re
 from html.parser import HTMLParser
 
-IS_HTML = re.compile(r"<(?:!doctype html|html|body|p|br|div|pre|table|li|dl)(?:\s[^<>]*)?/?>", re.IGNORECASE)
+BLOCK_TAG = re.compile(
+    r"<(?:!doctype html|html|body|p|br|div|pre|table|li|dl)(?:\s[^<>]*)?/?>", re.IGNORECASE
+)
 HIDDEN = {"script", "style", "title", "nav", "noscript", "template", "select"}
 PARAGRAPHS = {
     "p",
@@ -67,9 +69,18 @@ class _Page(HTMLParser):
         self.line_is_empty = True
 
 
+def is_page(text: str, suffix: str) -> bool:
+    """Plain text that only mentions a tag is not a page, and a page is one under any file name."""
+    tags = len(BLOCK_TAG.findall(text))
+    declared = suffix.lower() in (".html", ".htm") or text.lstrip().startswith("<")
+    return tags > (0 if declared else max(2, text.count("\n") / 4))
+
+
 def page_text(html: str) -> str:
     """Paragraphs end in a blank line, and the cells of a table's row are parted by tabs."""
     page = _Page()
-    page.feed(html[: html.rfind(">") + 1] + html[html.rfind(">") + 1 :].replace("<", "&lt;"))
+    # The parser would search to the end again for each "<" that is never closed.
+    tagged, bracket, rest = html.rpartition(">")
+    page.feed(tagged + bracket + rest.replace("<", "&lt;"))
     page.close()
     return "".join(page.parts)

@@ -32,9 +32,17 @@ class Speech:
 def scene_starts(lines: list[str]) -> set[int]:
     """The lines that open a scene: its headings or, in a transcript that has none, its transitions."""
     for pattern in (SCENE, TRANSITION):
-        if starts := {number for number, line in enumerate(lines) if line and pattern.match(line)}:
+        found = (number for number, line in enumerate(lines) if line and pattern.match(line))
+        # A wrapped sentence may happen to go on with the word "scene".
+        if starts := {
+            n for n in found if not (n and lines[n].lstrip()[0].islower()) or ends_sentence(lines[n - 1])
+        }:
             return starts
     return set()
+
+
+def ends_sentence(line: str) -> bool:
+    return not line or line.rstrip("\"'”’").endswith(tuple(".!?…。！？)]—-"))
 
 
 def indent(line: str) -> int:

@@ -32,6 +32,7 @@ VTT_EXTRAS = re.compile(
 DECLARED_RATE = re.compile(
     r"\{[01]\}\{[01]\} *([1-9]\d{0,2}(?:[.,]\d+)?)(?: ?fps)?$", re.MULTILINE | re.IGNORECASE
 )
+OPEN_ENDED, USUAL_FRAMES = re.compile(r"^\{(\d{1,9})\}\{\}", re.MULTILINE), 50
 DRAWING = re.compile(r"\\p[1-9][^{}]*\}[^{]*")
 STYLING = re.compile(r"\{[^{}]*\}|<rt>[^<>]*|<(?!v[ .])/?[a-zA-Z][^<>]*>")
 BREAK = re.compile(r"\\[Nn]|<br ?/?>|\[br\]")
@@ -60,6 +61,7 @@ class Cues:
             text = STYLING.sub("", BREAK.sub("\n", DRAWING.sub("}", styled))).replace("\\h", " ")
             if len(text) > MAX_CUE_CHARACTERS:
                 raise DialogueError(f"{source} has a cue over the limit of {MAX_CUE_CHARACTERS:,} characters")
+            # A cue that is over by time 0 is never shown; those with unreadable times are put there.
             if (text := tidy(html.unescape(text)).strip()) and max(begins, ends) > 0:
                 start.append(begins)
                 end.append(max(begins, ends))
@@ -115,6 +117,7 @@ def _even_timings(text: str) -> tuple[str, str]:
 
 
 def _frame_rate(text: str, rate: float | None) -> tuple[str, float, str]:
+    text = OPEN_ENDED.sub(lambda cue: f"{{{cue[1]}}}{{{int(cue[1]) + USUAL_FRAMES}}}", text)
     if declared := DECLARED_RATE.match(text):
         return text[declared.end() :], float(declared[1].replace(",", ".")), ""
     if rate:

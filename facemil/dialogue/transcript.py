@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from facemil.dialogue.labelled import labelled_speeches
-from facemil.dialogue.markup import IS_HTML, page_text
+from facemil.dialogue.markup import is_page, page_text
 from facemil.dialogue.names import Label, parse_label
 from facemil.dialogue.screenplay import screenplay_speeches
 from facemil.dialogue.source import check_limit, read_source, tidy
@@ -27,7 +27,7 @@ def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
     if text.startswith(("{\\rtf", "%PDF")):
         raise DialogueError(f"{path} is a formatted document: save it as plain text or HTML")
     is_table = path.suffix.lower() in (".csv", ".tsv")
-    if not is_table and IS_HTML.search(text):
+    if not is_table and is_page(text, path.suffix):
         text = tidy(page_text(text))
     check_limit(len(text.split(maxsplit=MAX_WORDS)), MAX_WORDS, "words", path)  # before the cost of parsing
     speeches = _from_rows(table_rows(text, headless=is_table)) or _from_prose(text)

@@ -55,20 +55,22 @@ HEADINGS = _words("""
     closeup intercut
 """)
 
+# The stems of what subtitles put in brackets: sounds, and manners of speaking.
 _NOISES = """
-    applau(?:se|d) bang bark beep blar blow breath buzz cackl chant chatter cheer chim chirp chok chuckl clang
-    clank clap clatter clear click clink clos continu cough crack crash creak cr(?:y|ie) ding echo exclaim
-    exhal explo(?:sion|d) fad footstep gasp giggl groan growl grunt gulp gunfire gunshot hiss honk howl hum
-    imitat bell horn noise sound theme clamo(?:u?r) commotion crowd engine rev tires? wind water glass dog
-    inaudible indistinct inhal knock laugh laughter mimic moan mouth muffl mumbl murmur music mutter open pant
-    pause play read ring roar rumbl rustl scoff scream screech shatter shout shriek shush sigh silence sing
-    singsong siren slam slur snarl sneez snicker sniff sniffl snor snort sob speak splash squeak squeal
-    stammer static stutter swallow talk tap thud thump thunder tick wail weep wheez whimper whin whir
-    whisper whistl whoop winc yawn yell yelp door doorbell phone telephone alarm engine song beat aside
-    loud quiet soft angri weak nervous sarcastic sarcastical calm sad gentl firm distant distorted foreign
-    language accent english french german spanish italian russian japanese chinese korean in
+    accent alarm angri applaud applause aside bang bark beat beep bell blare? blow breathe? buzz cackle?
+    calm chant chatter cheer chime? chinese chirp choke? chuckle? clamou?r clang clank clap clatter clear
+    click clink close? commotion continue? cough crack crash creak cries crowd cry ding distant distorted
+    dog door doorbell echo engine english exclaim exhale? explode? explosion fade? firm footstep foreign
+    french gasp gentl german giggle? glass groan growl grunt gulp gunfire gunshot hiss honk horn howl hum
+    imitate? inaudible indistinct inhale? italian japanese knock korean language laugh laughter loud mimic
+    moan mouth muffle? mumble? murmur music mutter nervous noise open pant pause? phone play quiet read rev
+    ring roar rumble? russian rustle? sad sarcastic sarcastical scoff scream screech shatter shout shriek
+    shush sigh silence sing singsong siren slam slur snarl sneeze? snicker sniff sniffle? snore? snort sob
+    soft song sound spanish speak splash squeak squeal stammer static stutter swallow talk tap telephone
+    theme thud thump thunder tick tire wail water weak weep wheeze? whimper whine? whir whisper whistle?
+    whoop wince? wind yawn yell yelp
 """
-SOUND = re.compile(rf"(?:{'|'.join(_NOISES.split())})(?:[bgmpr]?(?:ing|ed)|e?s|e|l?y)?")
+SOUND = re.compile(rf"(?:{'|'.join(_NOISES.split())})(?:[bgmpr]?(?:ing|ed)|e?s|ly)?")
 
 _DEVICES = (
     r"(?:tele|cell ?|speaker ?)?phone|(?:answering )?machine|voice ?mail|radio|intercom|tv|television"

@@ -16,7 +16,7 @@ from facemil.tracks import Tracks
 
 STEP = 0.1  # seconds
 REACH = 66.0  # seconds either way
-IN_TIME = 1.0  # subtitles are often no better than this, and naming allows for it
+IN_TIME = 1.0  # seconds
 SLOWEST_CHANGE = 0.1  # hertz: who is in a scene changes more slowly, and says little about timing
 SPEAKERS, FACE_DIMENSIONS = 8, 12
 LEAST_LINES = 10
@@ -43,16 +43,24 @@ def retime(dialogue: Dialogue, tracks: Tracks) -> Dialogue:
         return dialogue
     lips = _Lips(tracks, measured)
     evidence = lips.evidence(dialogue, 1.0)
-    as_given = evidence[abs(SHIFTS) <= IN_TIME / STEP].max()
     best = _fit(evidence, (1, 1))
     stretched = max(_fit(lips.evidence(dialogue, rates[0] / rates[1]), rates) for rates in RATES)
     if stretched.evidence > max(best.evidence + LEAST_LEAD, 1.1 * best.evidence):
         best = stretched
-    if best.evidence < LEAST_EVIDENCE or min(best.lead, best.evidence - as_given) < LEAST_LEAD:
+    if best.evidence < LEAST_EVIDENCE or best.lead < LEAST_LEAD or _in_time(evidence, best.evidence):
         return dialogue
     stretch = best.rates[0] / best.rates[1]
     start, end = (np.maximum(times * stretch + best.shift, 0) for times in (dialogue.start, dialogue.end))
     return replace(dialogue, start=start, end=end, note=join_notes(dialogue.note, _report(best)))
+
+
+def _in_time(evidence: NDArray, best: float) -> bool:
+    """Many subtitles are only good to a second, and fit about as well anywhere within it.
+
+    Exact ones that are out by less than that fit far worse as they stand, and are worth moving.
+    """
+    nearby, as_given = evidence[abs(SHIFTS) <= IN_TIME / STEP].max(), evidence[SHIFTS == 0][0]
+    return best - nearby < LEAST_LEAD and as_given > min(0.7 * best, best - LEAST_EVIDENCE)
 
 
 def _fit(evidence: NDArray, rates: tuple[float, float]) -> _Fit:

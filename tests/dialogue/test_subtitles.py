@@ -55,6 +55,7 @@ def test_frames_are_counted_at_the_videos_rate_or_a_stated_guess(read):
     guessed = read("{48}{100}ANN: Hello|there")
     assert (guessed.start[0], guessed.text[0]) == (2.002, "Hello there")
     assert "23.976" in guessed.note
+    assert read("{25}{50}ANN: Hello\n{75}{}BO: Bye", rate=25).end[1] == 5
 
 
 @pytest.mark.parametrize("between", ["\n- ", "\n-", " - ", "\n– ", "\n>> ", "\n", " "])

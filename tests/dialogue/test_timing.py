@@ -41,6 +41,7 @@ def episode(seed, lines=150):
         (1, 60, "s earlier"),
         (1, -60, "s later"),
         (1, 2.5, "s earlier"),
+        (1, -0.9, "s later"),
         (23.976 / 25, 0, "from 25 to 23.976"),
         (25 / 23.976, -20, "from 23.976 to 25"),
     ],
@@ -56,8 +57,8 @@ def test_subtitles_are_put_in_time_and_it_is_reported(stretch, shift, report):
 @pytest.mark.parametrize("seed", range(3))
 def test_subtitles_good_to_a_second_are_left_alone(seed):
     lines, tracks = episode(seed)
-    slip = np.random.default_rng(seed).uniform(0.2, 1, len(lines))
-    for given in (lines, replace(lines, start=lines.start + slip, end=lines.end + slip)):
+    slip = np.random.default_rng(seed).uniform(-0.4, 1, len(lines))
+    for given in (lines, Dialogue.from_arrays(lines.start + slip, lines.end + slip, lines.speaker)):
         assert retime(given, tracks) is given
 
 

@@ -196,3 +196,14 @@ def test_a_paragraph_without_a_label_is_speech_only_if_it_is_spoken(play, read):
 def test_a_transcript_without_names_is_refused(play, read):
     with pytest.raises(DialogueError, match="names no speakers"):
         read(play.subtitles, FRONT.replace("Bo:", "") + "\n\n".join(play.texts))
+
+
+def test_an_odd_label_that_comes_back_is_a_speaker(play, read):
+    labels = ["007", "Bo", "007", "???", "???", "007", "???", "007", "???"]
+    assert list(relabelled(play, read, labels).speaker[:9]) == [label.strip("?") for label in labels]
+
+
+def test_speech_that_looks_like_a_heading_or_a_tag(play, read):
+    transcript = play.transcript.replace("harbour froze.", "harbour\nscene, <br> froze.")
+    lines = read(play.subtitles, transcript)
+    assert (list(lines.speaker), list(lines.scene)) == (play.speakers, play.scenes)
