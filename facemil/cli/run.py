@@ -35,7 +35,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
     add = parser.add_argument_group("method").add_argument
     add("--models", default="auto", metavar="auto|builtin|hub|FOLDER", help="the face models (default: auto)")
-    add("--method", default="default", choices=("default", "papers"), help="or the two papers' own")
+    add(
+        "--method",
+        default="default",
+        choices=("default", "papers"),
+        help="papers: as the two papers describe",
+    )
     add("--threshold", type=float, metavar="DISTANCE", help="a cosine distance: larger gives fewer people")
 
     add = parser.add_argument_group("resources").add_argument

@@ -64,12 +64,7 @@ def _rows(result: Result, action: str, words: list[str]) -> list[Row]:
                 {"action": "name" if whole else "name track", "name": name} | _at(result, track),
             ]
         case "merge", [_, _, *_]:
-            first, *others = tracks = [_find(result, who)[0] for who in words]
-            name = next(filter(None, result.cast.names[tracks]), "")
-            renamed = [row for track in others for row in _renamed(result, track, name)]
-            return renamed + [
-                {"action": action} | _at(result, first) | _at(result, each, "other_") for each in others
-            ]
+            return _merged(result, [_find(result, who)[0] for who in words])
         case "split", [_] | [_, _]:
             row: Row = {"action": action}
             for who, prefix in zip(words, ("", "other_"), strict=False):
@@ -92,6 +87,15 @@ def _rows(result: Result, action: str, words: list[str]) -> list[Row]:
             return [dict(zip(("action", "episode", "time", "until"), (action, *words), strict=False))]
     usages = [f"{name} {usage}" for name, usage in USAGES.items() if name == action or action not in USAGES]
     raise InputError(f"cannot follow {' '.join([action, *words])!r}: write {', or '.join(usages)}")
+
+
+def _merged(result: Result, tracks: list[int]) -> list[Row]:
+    rows = [{"action": "merge"} | _at(result, tracks[0]) | _at(result, each, "other_") for each in tracks[1:]]
+    if named := [track for track in tracks if result.cast.names[track]]:
+        name = result.cast.names[named[0]]
+        rows += [row for track in named for row in _renamed(result, track, name)]
+        rows.append({"action": "name", "name": name} | _at(result, named[0]))
+    return rows
 
 
 def _find(result: Result, who: str) -> tuple[int, bool]:

@@ -1,11 +1,11 @@
 """Corrections as labels and constraints on a corpus's tracks.
 
-A row that speaks of a track's whole person needs a cast to say who that is. So each kind of row that does
-costs one more draft of the cast, however many such rows there are.
+A row that speaks of a track's whole person needs a cast to say who that is. So rows that move single
+tracks cost one draft of the cast between them, and rows that join people cost another.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -40,10 +40,9 @@ class _Plan:
     rows: Sequence[Placed]
     apart: Sequence[tuple[int, int]] = ()
     together: Sequence[tuple[int, int]] = ()
-    ignored: Collection[int] = ()
 
     def hints(self) -> Hints:
-        facts = Facts({*self.ignored, *(row.tracks[0] for row in self.rows if row.action == "ignore track")})
+        facts = Facts([row.tracks[0] for row in self.rows if row.action == "ignore track"])
         for row in reversed(self.rows):  # the latest has the last word
             if row.name:
                 facts.name(row.tracks[0], row.name)
@@ -59,13 +58,18 @@ class _Plan:
 def corrected_cast(identify: Identify, rows: Sequence[Placed]) -> tuple[Cast, NDArray, list[Correction]]:
     """The cast, the tracks that are ignored, and the corrections that do not hold in the end."""
     plan = _join_whole_people(identify, _single_out(identify, rows))
-    if people := [row.tracks[0] for row in plan.rows if row.action == "ignore"]:
-        draft = identify(plan.hints())
-        plan = replace(plan, ignored=set(people).union(*(_fellows(draft, track) for track in people)))
     hints = plan.hints()
-    cast, ignored = identify(hints), set(hints.ignored)
-    failed = [row.correction for row in plan.rows if ignored.isdisjoint(row.tracks) and not _holds(row, cast)]
-    return cast, np.array(hints.ignored, np.int64), failed
+    cast, ignored = identify(hints), np.array(hints.ignored, np.int64)
+    # People are ignored afterwards, so that everyone else stays as the user saw them.
+    for row in plan.rows:
+        if row.action == "ignore":
+            ignored = np.union1d(ignored, [*row.tracks, *_fellows(cast, row.tracks[0])])
+    failed = [
+        row.correction for row in plan.rows if not (np.isin(row.tracks, ignored).any() or _holds(row, cast))
+    ]
+    labels, names, confidence = cast.labels.copy(), cast.names.copy(), cast.confidence.copy()
+    labels[ignored], names[ignored], confidence[ignored] = -1, "", 0
+    return Cast(labels, names, confidence), ignored, failed
 
 
 def _single_out(identify: Identify, rows: Sequence[Placed]) -> _Plan:

@@ -164,9 +164,11 @@ def _supervise(content: bytes, timeout: float, wanted: Path) -> Outcome:
 def _dask_executor(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.comm import resolve_address
     except ImportError as error:
         raise InputError("a scheduler needs Dask: pip install 'facemil[dask]'") from error
     try:
+        resolve_address(address)  # a Client that is given a malformed one hangs as it closes
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error

@@ -67,6 +67,13 @@ def test_cancelling_frees_the_executor(series):
     assert series.method.analysed() == ["e1"]
 
 
+def test_a_malformed_scheduler_address(series):
+    pytest.importorskip("distributed")
+    series.add("e1")
+    with pytest.raises(InputError, match="cannot reach"):
+        series.run(scheduler="tpc://127.0.0.1:1")
+
+
 def test_dask_gives_the_local_tables_though_a_worker_is_killed(series, tmp_path, wait_until):
     distributed = pytest.importorskip("distributed")
     series.add("e1", "e2", "e3")
