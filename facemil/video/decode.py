@@ -17,7 +17,7 @@ from facemil.video.container import File, check_size, film_stream, name_of, open
 from facemil.video.frame import Display, Frame, is_combed
 from facemil.video.reader import Reader
 
-QUEUE_PIXELS = 24 * 1920 * 1080  # how far decoding may run ahead of its consumer
+QUEUE_PIXELS = 16 * 1920 * 1080  # how far decoding may run ahead of its consumer
 COMBING_LASTS = 30.0  # seconds
 SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 

@@ -13,9 +13,7 @@ from av.video.stream import VideoStream
 from facemil.video.container import MAX_PIXELS
 from facemil.video.packets import MAX_REORDER, Demuxer, with_spares
 
-HURRIED_CODECS = ("h264", "hevc")  # the others are cheap already, or have nothing that can be left out
-# Bits a frame. With fewer, pictures are small or coarse, and small faces suffer without the deblocking filter.
-RICH = 80_000
+SKIPPING_CODECS = ("h264", "hevc")  # the others are cheap already, or have nothing that can be left out
 PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 SHORTEST_STEP = 0.03  # seconds; analysis gains nothing from more than 30 frames a second
 
@@ -36,11 +34,9 @@ class Reader:
         self._codec = codec = stream.codec_context
         codec.thread_count, codec.thread_type = threads, "AUTO"
         codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # for a size that changes midway
-        self._exact, self._skipping = exact, False
-        if not exact and codec.name in HURRIED_CODECS:
-            if (codec.bit_rate or container.bit_rate) / self.rate >= RICH:
-                codec.options["skip_loop_filter"] = "all"
-            self._skipping = codec.field_order in PROGRESSIVE  # else a packet may hold half a frame
+        self._exact = exact
+        # In an interlaced stream a packet may hold half a frame.
+        self._skipping = not exact and codec.name in SKIPPING_CODECS and codec.field_order in PROGRESSIVE
 
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
         tick, earliest, wanted = self._packets.tick, 0.0, 0.0

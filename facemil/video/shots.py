@@ -15,7 +15,7 @@ from facemil.video.thumbs import Thumb, change_ratio
 from facemil.video.transitions import Judge
 
 HOLD = 1.6  # seconds for which a frame waits for its verdict
-HOLD_PIXELS = 48 * 1920 * 1080  # the most that may wait
+HOLD_PIXELS = 32 * 1920 * 1080  # the most that may wait
 
 Mark = tuple[Frame, int, bool]
 log = logging.getLogger(__name__)

@@ -26,15 +26,6 @@ def test_by_default_spare_frames_are_left_out_and_the_rest_are_the_same(clean):
     assert all(np.array_equal(luma, every[time]) for time, luma in some.items())
 
 
-def test_only_a_rich_stream_goes_without_deblocking(shot, save, tmp_path):
-    grain = np.random.default_rng(0).integers(0, 24, (6, 360, 640, 1), np.uint8)
-    pictures = list(np.array(shot(1, 6, size=(640, 360))) + grain)
-    path = save(tmp_path / "a.mp4", pictures, options={"qp": "22", "preset": "veryfast"})
-    with open_video(path) as hurried, open_video(path, exact=True) as exact:
-        difference = np.abs(list(hurried)[-1].luma.astype(int) - list(exact)[-1].luma)
-    assert 0 < difference.mean() < 1
-
-
 @pytest.mark.parametrize("threads", [2, 4])
 def test_threads_change_nothing(clean, threads):
     def marks(threads):
