@@ -14,7 +14,7 @@ from facemil.errors import InputError
 from facemil.export.people import People, find_people
 from facemil.export.spoken import Spoken, find_spoken
 from facemil.export.tables import Table, face_tables, make_tables
-from facemil.ragged import offsets_of, owners
+from facemil.ragged import offsets_of
 from facemil.tracks import Footage, Tracks
 
 
@@ -62,11 +62,6 @@ class Result:
         none = np.zeros((0, 2))
         shots = [episode.footage.shots if episode.footage else none for episode in self.episodes]
         return np.concatenate([none, *shots]), offsets_of([len(each) for each in shots])
-
-    @cached_property
-    def track_shots(self) -> NDArray:
-        """Each track's row among those shots."""
-        return self.shots[1][owners(self.offsets)] + self.tracks.shot
 
     @cached_property
     def people(self) -> People:

@@ -39,8 +39,9 @@ def merge_spans(
 
 def screen_time(result: "Result") -> ScreenTime:
     tracks, counted, width = result.tracks, result.counted, len(result.people) + 1
-    seen = (owners(result.offsets) * width + result.people.of_track)[counted]
-    read = np.flatnonzero([episode.footage is not None for episode in result.episodes])
+    episode, (shots, first_shot) = owners(result.offsets), result.shots
+    seen = (episode * width + result.people.of_track)[counted]
+    read = np.flatnonzero([each.footage is not None for each in result.episodes])
     heard = (result.spoken.episode * width + result.spoken.credited)[np.isin(result.spoken.episode, read)]
     keys = np.unique(np.concatenate([seen, heard, read * width + width - 1]))
 
@@ -49,7 +50,7 @@ def screen_time(result: "Result") -> ScreenTime:
         return np.bincount(np.searchsorted(keys, key), end - start, len(keys))
 
     face_seconds = covered(tracks.start, tracks.end)
-    shot_seconds = covered(*result.shots[0][result.track_shots].T)
+    shot_seconds = covered(*shots[first_shot[episode] + tracks.shot].T)
     lines = np.bincount(np.searchsorted(keys, heard), minlength=len(keys))
     return ScreenTime(keys // width, keys % width, face_seconds, shot_seconds, lines)
 

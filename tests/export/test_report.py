@@ -72,7 +72,7 @@ def test_every_section_shows_the_result(visit, season, odd_text):
     assert texts(page, ".lane bdi") == ["Ann", odd_text, "Unidentified"]
     assert page.locator(".lane path").first.evaluate("path => path.getBBox().width") == 120
     assert texts(page, "#screen-time tbody tr:first-child td") == ["0:11", "\u2013", "0:02", "0:04"]
-    assert texts(page, "#together tbody tr:first-child td") == ["", "\u2013", "0:10"]
+    assert texts(page, "#together tbody tr:first-child td") == ["", "\u2013", "0:02"]
     page.get_by_role("link", name="e03").click()
     assert texts(page, ".lane bdi") == ["Person 4", "Ann"]
 
@@ -91,6 +91,12 @@ def test_troubled_episodes_are_listed_with_what_to_do(visit, season, odd_text):
 @pytest.mark.parametrize("faces", [{"e": "unreadable"}, {"e": []}])
 def test_a_run_that_found_nobody_says_so(visit, make_result, faces):
     assert "Nobody was identified" in visit(make_result(faces)).inner_text("#cast")
+
+
+def test_a_speaker_with_no_face_is_offered_as_a_name(visit, make_result):
+    page = visit(make_result({"e": [(0, 1, 0, "")]}, lines={"e": [(5, 6, "Bo", "Hello?")]}))
+    assert "Bo (1 line)" in page.inner_text("#faceless")
+    assert texts(page, "#names option") == ["Bo"]
 
 
 def test_it_fits_a_phone_and_follows_dark_mode(visit, season):

@@ -1,6 +1,7 @@
 """What the report shows, as plain data for its script. Its pictures are capped, whatever the corpus."""
 
 import base64
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def report_content(result: Result) -> Content:
     return {
         "totals": {"people": len(result.people), "tracks": len(result.tracks), "shots": len(result.shots[0])},
         "people": _people(result, shown),
+        "faceless": _faceless(result),
         "episodes": _episodes(result, shown),
         "together": _together(result),
         "doubts": _doubts(result),
@@ -129,13 +131,21 @@ def _lanes(lane: NDArray, start: NDArray, end: NDArray, length: float) -> list[C
 
 
 def _together(result: Result) -> list[list[float]]:
-    """For each pair of the leading people, the seconds of the shots that show both."""
-    count, shots = min(len(result.people), MOST_PAIRED), result.shots[0]
-    leading = result.people.of_track < count
-    present = np.zeros((count, len(shots)), bool)
-    present[result.people.of_track[leading], result.track_shots[leading]] = True
-    lengths = shots[:, 1] - shots[:, 0]
-    return [[round(float(lengths[one & other].sum()), 1) for other in present] for one in present]
+    """For each pair of the leading people, the seconds for which both are on screen."""
+    tracks, who = result.tracks, result.people.of_track
+    count = min(len(result.people), MOST_PAIRED)
+    lift = tracks.episode * (tracks.end.max(initial=0) + 1)  # lays the episodes end to end
+    edges, place = np.unique(np.concatenate([tracks.start + lift, tracks.end + lift]), return_inverse=True)
+    steps, owner = np.repeat([1, -1], len(tracks)), np.tile(who, 2)
+    present = [np.bincount(place, steps * (owner == person)).cumsum()[:-1] > 0 for person in range(count)]
+    lengths = np.diff(edges)
+    return [[round(float(lengths @ (one & other)), 1) for other in present] for one in present]
+
+
+def _faceless(result: Result) -> list[tuple[str, int]]:
+    """The speakers who are nobody in the cast, with their numbers of lines: names for the user to give."""
+    speakers = result.tables["lines"]["speaker"][result.spoken.credited == len(result.people)]
+    return Counter(filter(None, speakers)).most_common(MOST_PEOPLE)
 
 
 def _corrections(result: Result) -> Content:

@@ -1,115 +1,127 @@
-// Collect corrections, and save them after those already in force. A run applies them; the page only marks them.
+// Collect corrections, and save them after those already in force. The page marks them; a run applies them.
 
 const pending = []; // each has the key of its subject, a label for it, and rows of the file
 const dialog = find("dialog");
 const formula = new RegExp(`^(?:${data.corrections.formula})`);
-let subject; // what the dialog is about
+let subject; // the person or the track that the dialog is about
 let saved = true;
 
-const place = ([episode, time, x, y]) => ({ episode, time, x, y });
-const otherPlace = (anchor) => Object.fromEntries(Object.entries(place(anchor)).map(([key, value]) => [`other_${key}`, value]));
-const whereAndWhen = (face) => `${face.anchor[0]}, ${clock(face.span[0])}–${clock(face.span[1])}`;
-const changesTo = (key) => pending.filter((change) => change.key === key).map((change) => change.label).join(", ");
+const whereAndWhen = ({ anchor, span }) => `${anchor[0]}, ${clock(span[0])}–${clock(span[1])}`;
+const changesTo = (key) => pending.filter((change) => change.key === key);
+const labelFor = (key) => changesTo(key).map(({ label }) => label).join(", ");
+const allRows = () => [...data.corrections.rows, ...pending.flatMap(({ rows }) => rows)];
 
 /** An element that tells of the pending changes to a person or a track. */
 function mark(key) {
-  const element = make("span", { className: "mark", dir: "auto" }, changesTo(key));
+  const element = make("span", { className: "mark" }, labelFor(key));
   element.dataset.key = key;
   return element;
 }
 
+/** A person's name once the pending changes are applied. */
+function currentName(who) {
+  const rows = changesTo(`person ${who}`).flatMap(({ rows }) => rows);
+  return rows.findLast(({ name }) => name)?.name ?? data.people[who].name;
+}
+
 function correctPerson(who) {
-  const person = data.people[who];
-  const others = data.people.map((_, other) => new Option(nameOf(other), other)).filter((_, other) => other !== who);
-  find("#merge-with").replaceChildren(new Option("", ""), ...others);
-  subject = { key: `person ${who}`, anchor: person.anchor, scope: "", name: currentName(who) };
-  const about = `All of this person: ${counted(person.tracks, "track")}, ${clock(person.seconds)} on screen`;
-  openDialog(person.faces[0], nameOf(who), about, subject.name, { merge: others.length > 0, detach: false });
+  const { anchor, faces, tracks, seconds } = data.people[who];
+  const others = [...data.people.keys()].filter((other) => other !== who);
+  const options = others.map((other) => new Option(currentName(other) || nameOf(other), other));
+  subject = { key: `person ${who}`, anchor, scope: "", name: currentName(who) };
+  find("#merge-with").replaceChildren(new Option("", ""), ...options);
+  find("#merge").hidden = !others.length;
+  find("#detach").hidden = true;
+  const about = `The whole person: ${counted(tracks, "track")}, ${duration(seconds)}`;
+  openDialog(faces[0], nameOf(who), about, subject.name);
 }
 
 function correctFace(face) {
   subject = { key: `track ${face.track}`, anchor: face.anchor, scope: " track" };
-  const about = `This track alone: ${whereAndWhen(face)}`;
-  openDialog(face, "Who is this?", about, face.name, { merge: false, detach: face.who < data.totals.people });
+  find("#merge").hidden = true;
+  find("#detach").hidden = face.who === data.totals.people;
+  openDialog(face, "Who is this?", `This track alone: ${whereAndWhen(face)}`, face.name);
 }
 
-function openDialog(face, title, about, name, offered) {
+function openDialog(face, title, about, name) {
   find(".subject img").replaceWith(picture(face));
   find("#subject").textContent = title;
   find(".subject p").textContent = about;
   find("#new-name").value = name;
-  find("#merge").hidden = !offered.merge;
-  find("#detach").hidden = !offered.detach;
   dialog.showModal();
   find("#new-name").select();
 }
 
-const row = (action, cells) => ({ action, ...place(subject.anchor), ...cells });
-
-/** A person's name once the pending changes are applied. */
-function currentName(who) {
-  const own = pending.filter(({ key }) => key === `person ${who}`).flatMap(({ rows }) => rows);
-  return own.findLast(({ name }) => name)?.name ?? data.people[who].name;
+function row(action, cells) {
+  const [episode, time, x, y] = subject.anchor;
+  return { action, episode, time, x, y, ...cells };
 }
 
-/** Faces with different names are different people, so every face that was given the old name gets the new. */
+/** Faces with different names are different people, so every face given the old name gets the new one. */
 function renaming(name) {
-  const all = [...data.corrections.rows, ...pending.flatMap(({ rows }) => rows)];
-  const verdicts = all.filter(({ action }) => /^(name|ignore)/i.test(action));
+  const verdicts = allRows().filter(({ action }) => /^(name|ignore)/.test(action));
   const latest = new Map(verdicts.map((each) => [[each.episode, +each.time, +each.x, +each.y].join(), each]));
-  const stale = [...latest.values()].filter((each) => subject.name && each.name?.toLowerCase() === subject.name.toLowerCase());
+  const old = subject.name?.toLowerCase();
+  const stale = [...latest.values()].filter((each) => old && each.name?.toLowerCase() === old);
   return [...stale.map((each) => ({ ...each, name })), row(`name${subject.scope}`, { name })];
 }
 
-function correct(label, ...rows) {
+function merge(other) {
+  const [other_episode, other_time, other_x, other_y] = data.people[other].anchor;
+  const name = currentName(other);
+  const rows = name && subject.name && name !== subject.name ? renaming(name) : [];
+  rows.push(row("merge", { other_episode, other_time, other_x, other_y }));
+  correct(`merge with ${name || nameOf(other)}`, rows);
+}
+
+function correct(label, rows) {
   pending.push({ key: subject.key, label, rows });
   dialog.close();
   showPending();
 }
 
 function showPending() {
-  for (const element of document.querySelectorAll(".mark")) element.textContent = changesTo(element.dataset.key);
-  const earlier = data.corrections.rows.length ? `, with the ${data.corrections.rows.length} already in force` : "";
+  for (const each of document.querySelectorAll(".mark")) each.textContent = labelFor(each.dataset.key);
+  const kept = data.corrections.rows.length;
+  const earlier = kept ? `, with the ${kept} already in force` : "";
   saved = !pending.length;
   find("#unsaved").hidden = saved;
   find("#unsaved p").textContent = `${counted(pending.length, "correction")} to save${earlier}.`;
 }
 
-function cell(value = "") {
+function csvCell(value = "") {
   if (typeof value === "number") return value;
   const text = formula.test(value) ? `'${value}` : value;
   return /[",\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
 }
 
 function save() {
-  const { rows, columns } = data.corrections;
-  const all = [...rows, ...pending.flatMap((change) => change.rows)].map((each) => columns.map((column) => each[column]));
-  const lines = [columns, ...all].map((values) => `${values.map(cell).join(",")}\n`);
-  const href = URL.createObjectURL(new Blob(lines, { type: "text/csv" }));
-  make("a", { href, download: "corrections.csv" }).click();
+  const { columns } = data.corrections;
+  const table = [columns, ...allRows().map((each) => columns.map((column) => each[column]))];
+  const file = new Blob(table.map((values) => `${values.map(csvCell).join(",")}\n`), { type: "text/csv" });
+  make("a", { href: URL.createObjectURL(file), download: "corrections.csv" }).click();
   saved = true;
-  find("#unsaved p").textContent = "Put the download beside this report as corrections.csv, then run facemil again.";
+  find("#unsaved p").textContent = "Put the download beside this report as corrections.csv, and run again.";
 }
 
 find("#rename").onsubmit = (event) => {
   event.preventDefault();
   const name = find("#new-name").value.trim();
-  correct(`→ ${name}`, ...renaming(name));
+  correct(`→ ${name}`, renaming(name));
 };
 find("#merge").onsubmit = (event) => {
   event.preventDefault();
-  const other = Number(find("#merge-with").value);
-  const name = currentName(other);
-  const renamed = name && subject.name && name !== subject.name ? renaming(name) : [];
-  correct(`merge with ${name || nameOf(other)}`, ...renamed, row("merge", otherPlace(data.people[other].anchor)));
+  merge(Number(find("#merge-with").value));
 };
-find("#detach").onclick = () => correct("somebody else", row("split"));
-find("#ignore").onclick = () => correct("ignore", row(`ignore${subject.scope}`));
+find("#detach").onclick = () => correct("somebody else", [row("split")]);
+find("#ignore").onclick = () => correct("ignore", [row(`ignore${subject.scope}`)]);
 find("#cancel").onclick = () => dialog.close();
 find("#save").onclick = save;
 find("#undo").onclick = () => {
   pending.pop();
   showPending();
 };
-find("#names").append(...[...new Set(data.people.map(({ name }) => name))].filter(Boolean).map((name) => new Option(name)));
+for (const name of new Set([...data.faceless.map(([name]) => name), ...data.people.map(({ name }) => name)])) {
+  if (name) find("#names").append(new Option(name));
+}
 addEventListener("beforeunload", (event) => saved || event.preventDefault());

@@ -21,6 +21,7 @@ function clock(seconds) {
   return `${hours ? `${hours}:${two(minutes)}` : minutes}:${two(whole % 60)}`;
 }
 
+const duration = (seconds) => (seconds < 0.5 ? "<0:01" : clock(seconds));
 const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
@@ -35,7 +36,8 @@ function nameOf(who) {
 /** A small face with its name. */
 function chip(who) {
   const face = who < OTHERS ? picture(data.people[who].faces[0]) : make("i");
-  return make("span", { className: "chip", style: colour(who), title: nameOf(who) }, face, make("bdi", {}, nameOf(who)));
+  const name = nameOf(who);
+  return make("span", { className: "chip", style: colour(who), title: name }, face, make("bdi", {}, name));
 }
 
 /** Fill a list with its first items, and put a button for the rest into `after`. */
@@ -46,7 +48,8 @@ function showFirst(list, after, items, first, draw) {
     list.children[first].querySelector("button")?.focus();
   };
   list.replaceChildren(...items.slice(0, first).map(draw));
-  after.replaceChildren(items.length > first ? make("button", { onclick: rest }, `Show ${items.length - first} more`) : "");
+  const hidden = items.length - first;
+  after.replaceChildren(hidden > 0 ? make("button", { onclick: rest }, `Show ${hidden} more`) : "");
 }
 
 function showTotals() {
@@ -61,13 +64,13 @@ function showTotals() {
 }
 
 function showProblems() {
-  const line = ([episode, message]) => make("li", {}, episode && make("b", { dir: "auto" }, episode), " ", message);
+  const line = ([episode, message]) => make("li", {}, episode && make("b", {}, episode), " ", message);
   for (const { kind, title, advice, items } of data.problems) {
     const open = kind !== "note" || items.length <= 3;
     const [list, after] = [make("ul"), make("p", { className: "after" })];
     showFirst(list, after, items, 4, line);
-    const summary = make("summary", {}, `${title} (${items.length})`);
-    find("#problems").append(make("details", { className: kind, open }, summary, list, after, make("p", {}, advice)));
+    const parts = [make("summary", {}, `${title} (${items.length})`), list, after, make("p", {}, advice)];
+    find("#problems").append(make("details", { className: kind, open }, parts));
   }
 }
 
