@@ -45,7 +45,7 @@ class EpisodeReader:
             raise
         except Exception as error:  # whatever is wrong with one file costs its names, and nothing else
             log.debug("The dialogue of %s failed", source.id, exc_info=True)
-            dialogue, remark = None, f"no names from its dialogue: {one_line(error)}"
+            dialogue, remark = None, f"no names from dialogue: {one_line(error)}"
         status, message = "partial" if footage.damage else "ok", printable(join_notes(footage.damage, remark))
         return Episode(source.id, source.video, status, message, footage, dialogue)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from facemil.corpus.folder import STORE, written_files
+from facemil.corpus.folder import STORE, digest, written_files
 from facemil.corpus.pairing import pair
 from facemil.corpus.spreadsheet import read_sheet
 from facemil.dialogue import SUBTITLE_SUFFIXES, TRANSCRIPT_SUFFIXES
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 MANIFEST_COLUMNS = ("video", "subtitles", "transcript", "episode")
+LONGEST_ID_BYTES = 230
 OFTEN_OTHER = (".csv", ".tsv", ".md")  # too seldom transcripts to be worth a note when they pair with nothing
 
 
@@ -201,7 +202,7 @@ def _with_ids(sources: list[Source]) -> list[Source]:
     parts = [(source.id,) if source.id else parts_of(source) for source in sources]
     depths = [1] * len(sources)
     while True:
-        ids = [printable("/".join(each[-depth:])) for each, depth in zip(parts, depths, strict=True)]
+        ids = ["/".join(map(_file_name, each[-depth:])) for each, depth in zip(parts, depths, strict=True)]
         clashes = _clashes(ids)
         if not clashes:
             return [replace(source, id=id) for source, id in zip(sources, ids, strict=True)]
@@ -209,6 +210,14 @@ def _with_ids(sources: list[Source]) -> list[Source]:
             raise InputError(f"two videos would both be the episode {ids[clashes[0]]!r}: rename one")
         for index in longer:
             depths[index] += 1
+
+
+def _file_name(part: str) -> str:
+    """An id names files too, so it must leave room for their suffixes."""
+    text = printable(part).encode()
+    if len(text) > LONGEST_ID_BYTES:
+        text = text[: LONGEST_ID_BYTES - 9] + b"-" + digest(text)[:8].encode()
+    return text.decode(errors="ignore")
 
 
 def _clashes(ids: Iterable[str]) -> list[int]:

@@ -62,6 +62,8 @@ def _row(where: str, cells: list[str], columns: list[str], known: Collection[str
     if any(cells[len(columns) :]):
         raise InputError(f"{where} has more cells than the header: put text that holds a comma in quotes")
     given = dict(zip(columns, cells, strict=False))
+    if "\0" in "".join(cells):
+        raise InputError(f"{where} is not text: save the file again as CSV")
     if any("\n" in given.get(name, "") for name in known):
         raise InputError(f"{where} has a cell with a line break: is a closing quotation mark missing?")
     return {name: given.get(name, "") for name in known}

@@ -91,6 +91,8 @@ def test_folders_patterns_and_a_shells_expansion_agree(tree):
 def test_ids_are_unique_on_any_file_system(tree):
     tree("x/a/e.mp4", "y/a/E.mp4", "b/e.mp4", "c/f.mp4", "c/f.mkv")
     assert set(found(".")[0]) == {"x/a/e", "y/a/E", "b/e", "f.mp4", "f.mkv"}
+    tree(*("long/" + "\u00e9" * 125 + f"{number}.ts" for number in range(2)))
+    assert [len(id.encode()) <= 230 for id in found("long")[0]] == [True, True]
 
 
 @pytest.mark.parametrize(
