@@ -16,6 +16,7 @@ BLOCK = 2000
 BATCH = 1000
 MARGINS = 3.0, 1.0, 0.5  # the log odds that a merge needs, in each pass: sure groups teach the next
 MIRROR_ODDS = 4.0  # and how many more, to believe that one person is on screen twice
+JOIN_ODDS = 1.5  # favours a poor face joining a clear one, but not another poor one: it bridges nothing
 CERTAIN = 1e6
 
 
@@ -55,6 +56,7 @@ def _link_block(
     conflicts, odds, root = rules.conflicts(place, len(block)), looks.odds(looks), rules.root[block]
     if provisional is not None:
         odds += clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
+        odds += JOIN_ODDS * np.abs(looks.weights[:, None] - looks.weights)
     hinted = np.flatnonzero(np.isin(root, rules.different) | np.isin(root, root[root != block]))
     among, root = np.ix_(hinted, hinted), root[hinted]
     same = root[:, None] == root

@@ -16,7 +16,8 @@ from facemil.tracks import Tracks
 
 SURE = 0.8  # a detector's score that props do not keep up
 STILL = 0.03  # mean lip motion below which a face shows no life
-LEAST_QUALITY = 0.5  # summed over a group's tracks, for it to be a person
+UNMISTAKABLE = 0.7  # confidence at which even such a face is somebody's
+CLEAR = 0.5  # the quality that a group's tracks must reach between them
 
 Grouping = Callable[[Tracks, Rules, float | None], tuple[NDArray, NDArray]]
 
@@ -38,17 +39,13 @@ def list_cast(
     count = len(tracks)
     tracks, hints = _with_gallery(tracks, _checked(hints or Hints(), count))
     vouched = np.isin(np.arange(len(tracks)), [*hints.names, *np.ravel(hints.same)])
-    kept = vouched | ~_props(tracks)
-    kept[list(hints.ignored)] = False
+    kept = ~np.isin(np.arange(len(tracks)), hints.ignored)
     labels, confidence = np.full(len(tracks), -1), np.zeros(len(tracks), np.float32)
     if kept.any():
         faces = tracks if kept.all() else tracks.take(kept)
         groups, sureness = grouping(faces, Rules.of(faces, _among(hints, kept)), threshold)
-        clear = np.bincount(groups, track_quality(faces)) >= LEAST_QUALITY
-        real = clear & (np.bincount(groups, faces.score >= SURE) > 0) | (
-            np.bincount(groups, vouched[kept]) > 0
-        )
-        labels[kept], confidence[kept] = np.where(real[groups], groups, -1), sureness * real[groups]
+        somebody = _somebody(faces, groups, sureness, vouched[kept])
+        labels[kept], confidence[kept] = np.where(somebody, groups, -1), sureness * somebody
     called = np.full(labels.max(initial=-1) + 2, "", object)  # the last is nobody's
     for track, name in hints.names.items():
         if kept[track]:
@@ -56,11 +53,15 @@ def list_cast(
     return Cast.ranked(labels[:count], called[labels[:count]], confidence[:count], tracks.seconds[:count])
 
 
-def _props(tracks: Tracks) -> NDArray:
-    """A lamp or a vase keeps a low score, and nothing in it moves."""
+def _somebody(tracks: Tracks, groups: NDArray, confidence: NDArray, vouched: NDArray) -> NDArray:
+    """Which tracks show a person: not a lamp or a vase, nor a face too poor to tell from any other."""
     measured, track = ~np.isnan(tracks.lips), owners(tracks.face_offsets)
-    excess = np.bincount(track[measured], tracks.lips[measured] - STILL, len(tracks))
-    return (tracks.score < SURE) & (excess < 0)
+    still = np.bincount(track[measured], tracks.lips[measured] - STILL, len(tracks)) < 0
+    prop = still & (tracks.score < SURE) & (confidence < UNMISTAKABLE)
+    quality = track_quality(tracks)
+    convincing = np.bincount(groups, (tracks.score >= SURE) | (quality >= CLEAR)) > 0
+    person = convincing & (np.bincount(groups, quality) >= CLEAR) | (np.bincount(groups, vouched) > 0)
+    return person[groups] & ~prop | vouched
 
 
 def _checked(hints: Hints, count: int) -> Hints:

@@ -9,7 +9,9 @@ from facemil.ragged import group_sums
 from facemil.tracks import Tracks
 
 SLOPE = 12.0  # log odds for a change as large as the distance between strangers, for two clear faces
-WHITENING = 0.5
+WHITENING = 0.6  # the trust in the spread within groups, given many tracks
+WHITENING_TRACKS = 50  # with this many, half of it
+POSE_RIDGE = 4.0  # keeps a short video from taking one person's looks for the effect of quality
 TYPICAL_QUALITY = 0.8  # of the faces that a descriptor's thresholds were measured on
 PRIOR_PAIRS = 6.0, 0.3  # how firmly those hold against this video's level, and its slope with quality
 SAMPLE = 1500
@@ -28,6 +30,7 @@ class Looks:
         counts for less: the 2006 paper's data-specific subspace, for embeddings."""
         vectors, quality = track_vectors(tracks), track_quality(tracks)
         threshold, apart = _calibration(tracks, vectors, together)
+        vectors = _without_trend(vectors, quality)
         if groups is not None:
             vectors = _whitened(vectors, groups)
         # Poor faces look alike, by how much depends on the descriptor and the footage.
@@ -36,7 +39,7 @@ class Looks:
         given, excess = design[pairs].mean(axis=1), _distances(vectors, *pairs.T) / apart - 1
         fit = np.linalg.solve(given.T @ given + np.diag(PRIOR_PAIRS), given.T @ excess)
         level = apart * np.clip(1 + design @ fit, 0.3, 1.1)
-        return cls._of(vectors, level * threshold / apart, SLOPE * np.sqrt(quality) / level, quality)
+        return cls._of(vectors, level * threshold / apart, SLOPE * quality**0.75 / level, quality)
 
     @classmethod
     def fixed(cls, tracks: Tracks, threshold: float) -> "Looks":
@@ -118,6 +121,12 @@ def _calibration(tracks: Tracks, vectors: NDArray, together: NDArray) -> tuple[f
     return min(near + 0.55 * (apart - near), 0.75 * apart), apart
 
 
+def _without_trend(vectors: NDArray, quality: NDArray) -> NDArray:
+    """Small and turned faces all drift one way, whoever they show. Take that drift out."""
+    centred = quality - quality.mean()
+    return vectors - np.outer(centred, centred @ vectors / (centred @ centred + POSE_RIDGE))
+
+
 def _whitened(vectors: NDArray, groups: NDArray) -> NDArray:
     names, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     residuals = (
@@ -129,7 +138,9 @@ def _whitened(vectors: NDArray, groups: NDArray) -> NDArray:
         return vectors
     _, spreads, axes = np.linalg.svd(residuals[:: 1 + len(groups) // (4 * SAMPLE)], full_matrices=False)
     variances = spreads**2 / max(np.sum(spreads**2) / vectors.shape[1], 1e-20)
-    shrink = 1 - 1 / np.sqrt(1 + variances * WHITENING / (1 - WHITENING))
+    freedom = len(groups) - len(names)
+    trust = WHITENING * freedom / (freedom + WHITENING_TRACKS)
+    shrink = 1 - 1 / np.sqrt(1 + variances * trust / (1 - trust))
     whitened = vectors - (vectors @ axes.T * shrink) @ axes
     # Strangers stay as far apart as they were, so that the thresholds keep their meaning.
     before, after = (np.median(_distances(each, first, second)) for each in (vectors, whitened))
