@@ -71,8 +71,8 @@ class Video:
 def open_video(source: Source, threads: int = 1, *, exact: bool = False) -> Iterator[Video]:
     """Open a path, a binary file, or an iterable of (seconds, RGB uint8 array).
 
-    Unless `exact`, frames that cost time and that analysis can spare are left out, never two in a row.
-    A frame's duration runs to the next frame given. The frames do not depend on `threads`.
+    Unless `exact`, frames that cost time and that analysis can spare are left out, which opens no gap
+    over 0.1 s. A frame's duration runs to the next frame given. The frames do not depend on `threads`.
     """
     if threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}")

@@ -33,9 +33,8 @@ class Demuxer:
         if Flags.no_timestamps in self._flags:
             self.seconds = None  # a guess from the bit rate
         elif container.format.name == "avi" and stream.frames:
-            self.seconds = (
-                stream.frames * self.tick
-            )  # FFmpeg scales its own figure to what is left of the file
+            # FFmpeg scales its own figure to what is left of the file.
+            self.seconds = stream.frames * self.tick
 
     def falls_short(self, end: float) -> bool:
         """After iterating: whether the file outlasts its sound and the film, which ran to `end`."""
