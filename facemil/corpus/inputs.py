@@ -44,16 +44,14 @@ def find_sources(
     """The episodes, and the subtitles and transcripts among the inputs that belong to none."""
     listed, videos, others = list[Source](), list[Path](), list[Path]()
     for text in inputs:
-        for path in _expand(text):
-            if path.is_dir():
-                for file in files_under(path):
-                    (videos if file.suffix.lower() in VIDEO_SUFFIXES else others).append(file)
-            elif path != absolute(text):  # matched by a pattern, which may be as wide as season1/*
-                (videos if path.suffix.lower() in VIDEO_SUFFIXES else others).append(path)
-            elif _is_manifest(path, inputs):
-                listed += read_manifest(path)
-            else:
-                (others if _is_sidecar(path) else videos).append(path)
+        path = absolute(text)
+        if path.is_dir() or not os.path.lexists(path):  # a real name may hold brackets, and is no pattern
+            for file in files_under(path) if path.is_dir() else _matches(text):
+                (videos if file.suffix.lower() in VIDEO_SUFFIXES else others).append(file)
+        elif _is_manifest(path, inputs):
+            listed += read_manifest(path)
+        else:
+            (others if _is_sidecar(path) else videos).append(path)
     paired, unpaired = _with_sidecars(list(dict.fromkeys(videos)), others, language)
     sources: dict[Path, Source] = {}
     for source in listed + paired:
@@ -62,9 +60,8 @@ def find_sources(
         raise InputError(f"found no video in {', '.join(map(str, inputs)) or 'an empty list of inputs'}")
     chosen = _with_given(list(sources.values()), subtitles, transcript)
     used = {path for source in chosen for path in source.subtitles + source.transcripts}
-    return _with_ids(chosen), [
-        path for path in unpaired if path not in used and path.suffix.lower() not in OFTEN_OTHER
-    ]
+    unused = [path for path in unpaired if path not in used and path.suffix.lower() not in OFTEN_OTHER]
+    return _with_ids(chosen), unused
 
 
 def read_manifest(path: Path) -> list[Source]:
@@ -107,7 +104,7 @@ def files_under(root: Path, *, deep: bool = True) -> Iterator[Path]:
     for name, folders, files in os.walk(root, followlinks=True, onerror=_unlisted):
         folder = Path(name)
         if STORE in folders:
-            ours |= {folder / file for file in written_files(folder)} | {folder / "corrections.csv"}
+            ours |= _ours(folder)
         visited.add(folder.resolve())
         folders[:] = [
             each
@@ -131,13 +128,26 @@ def _natural(name: str) -> list[str | int]:
     return [*(int(part) if place % 2 else part for place, part in enumerate(parts)), -1, name]
 
 
-def _expand(text: PathLike) -> list[Path]:
-    path = absolute(text)
-    if os.path.lexists(path):  # first, as a real name may hold brackets
-        return [path]
-    if matches := glob.glob(os.path.expanduser(text), recursive=True):  # noqa: PTH111, PTH207
-        return [absolute(match) for match in sorted(matches, key=_natural)]
-    raise InputError(f"{text}: no such file or folder")
+def _matches(pattern: PathLike) -> list[Path]:
+    """The files that a pattern matches, and those in the folders that it matches, but not facemil's own."""
+    names = glob.glob(os.path.expanduser(pattern), recursive=True)  # noqa: PTH111, PTH207
+    if not names:
+        raise InputError(f"{pattern}: no such file or folder")
+    paths = [absolute(name) for name in sorted(names, key=_natural)]
+    ours = {
+        file for folder in {folder for path in paths for folder in path.parents} for file in _ours(folder)
+    }
+    return [
+        file
+        for path in paths
+        for file in (files_under(path) if path.is_dir() else [path])
+        if file not in ours
+    ]
+
+
+def _ours(folder: Path) -> set[Path]:
+    """An exported video is no episode, and faces/e01.csv is no transcript."""
+    return {folder / name for name in written_files(folder)}
 
 
 def _is_manifest(path: Path, inputs: Sequence[PathLike]) -> bool:
@@ -228,4 +238,4 @@ def _clashes(ids: Iterable[str]) -> list[int]:
 
 def printable(name: str) -> str:
     """A file's name may hold bytes that are no text."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

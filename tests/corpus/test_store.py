@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from facemil.corpus import load, store
+from facemil.corpus.folder import Folder
+from facemil.corpus.inputs import Source, find_sources
 from facemil.errors import StoreError, VideoError
 
 
@@ -133,12 +135,13 @@ def test_edited_outputs_are_kept(series):
     ]
 
 
-def test_outputs_among_the_videos_are_not_taken_for_transcripts(series):
+def test_outputs_among_the_videos_are_not_taken_for_inputs(series):
     series.add("e1")
-    for _ in range(2):
-        result = series.run(out=series.folder)
-    assert not result.notes
-    assert "used" not in result.episodes[0].message
+    series.run(out=series.folder)
+    with Folder(series.folder) as folder, folder.writing() as write:
+        write("exports/e1.mp4", lambda file: file.write(b"?"))
+    for given in (series.folder, series.folder / "**/*"):
+        assert find_sources([given]) == ([Source(series.folder / "e1.mp4", id="e1")], [])
 
 
 def test_a_run_that_reads_nothing_keeps_earlier_tables(series, tmp_path):
