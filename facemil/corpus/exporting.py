@@ -22,16 +22,14 @@ def export_result(
     `episodes` picks some by id, for the last three formats. `font` is for the names in a video.
     """
     result, paths = load(out), []
+    files = export_files(result, format, [episodes] if isinstance(episodes, str) else episodes, font)
     with Folder(result.out) as folder:
-        for name, content in export_files(
-            result, format, [episodes] if isinstance(episodes, str) else episodes, font
-        ):
+        for name, content in files:
             # One at a time, so that an error in a later video loses none of those before it.
             with folder.writing() as write:
                 write(f"exports/{name}", content)
             paths.append(result.out / "exports" / name)
     if not paths:
-        raise InputError(
-            f"there is nothing to export: no episode has {'dialogue' if format == 'vtt' else 'video'}"
-        )
+        lacking = "dialogue" if format == "vtt" else "a video that was read"
+        raise InputError(f"there is nothing to export: none of these episodes has {lacking}")
     return paths

@@ -31,15 +31,13 @@ def find_people(tracks: Tracks, cast: Cast) -> People:
     name = np.searchsorted(spellings, cast.names)  # 0 is no name
     beyond_ids = cast.labels.max(initial=0) + 1
     known = (cast.labels >= 0) | (name > 0)
-    keys, who = np.unique(
-        np.where(cast.labels >= 0, cast.labels, beyond_ids + name)[known], return_inverse=True
-    )
+    key = np.where(cast.labels >= 0, cast.labels, beyond_ids + name)
+    keys, who = np.unique(key[known], return_inverse=True)
 
-    episodes = len(tracks.episodes)
-    group, start, end = merge_spans(
-        who * episodes + tracks.episode[known], tracks.start[known], tracks.end[known]
-    )
-    order = np.argsort(-np.bincount(group // max(episodes, 1), end - start).round(3), kind="stable")
+    episodes = max(len(tracks.episodes), 1)
+    group = who * episodes + tracks.episode[known]
+    group, start, end = merge_spans(group, tracks.start[known], tracks.end[known])
+    order = np.argsort(-np.bincount(group // episodes, end - start).round(3), kind="stable")
     of_track = np.full(len(tracks), len(keys))
     of_track[known] = np.argsort(order)[who]
 

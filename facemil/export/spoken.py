@@ -43,12 +43,10 @@ def _bearers(names: NDArray, numbers: dict[str, int], speaker: NDArray, seen: ND
             bearers[numbers[names[who].casefold()]] = who
         else:
             renamed.append(who)
-    for who in renamed:
+    for who in np.intersect1d(renamed, seen).astype(int):
+        likeliest = np.bincount(speaker[seen == who]).argmax()
+        witnessed = seen[(speaker == likeliest) & (seen < len(names))]
         # The match must be mutual, or a silent extra would take the lines of whoever speaks nearby.
-        if (own := speaker[seen == who]).size and bearers[likeliest := np.bincount(own).argmax()] == len(
-            names
-        ):
-            witnessed = seen[(speaker == likeliest) & (seen < len(names))]
-            if np.mean(witnessed == who) > 0.5:
-                bearers[likeliest] = who
+        if bearers[likeliest] == len(names) and np.mean(witnessed == who) > 0.5:
+            bearers[likeliest] = who
     return bearers

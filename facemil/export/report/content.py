@@ -22,7 +22,7 @@ QUOTES = 3
 MOST_PAIRED = 10
 MOST_DOUBTS = 96
 SURE = 0.8  # the confidence below which a track is offered for checking
-UNIDENTIFIED = 0.7  # the confidence that such a track is ranked at: a wrong name is worse than none
+UNIDENTIFIED = 0.7  # the confidence at which such a track is ranked: a wrong name is worse than none
 FINEST_GAP = 1 / 2000  # of an episode: anything less is under a pixel of its timeline
 
 Content = dict[str, Any]
@@ -61,10 +61,8 @@ def _people(result: Result, shown: int) -> list[Content]:
 
 def _quotes(result: Result, who: int) -> Content:
     """How many of their own lines a person was seen to speak, and a few of them."""
-    table, lines = (
-        result.tables["lines"],
-        np.flatnonzero((result.spoken.credited == who) & (result.spoken.seen == who)),
-    )
+    table, spoken = result.tables["lines"], result.spoken
+    lines = np.flatnonzero((spoken.credited == who) & (spoken.seen == who))
     columns = (table[column][_spread(lines, QUOTES)].tolist() for column in ("episode", "start", "text"))
     return {"count": len(lines), "lines": list(zip(*columns, strict=True))}
 
@@ -101,9 +99,8 @@ def _doubts(result: Result) -> Content:
 
 def _episodes(result: Result, shown: int) -> list[Content]:
     """Each episode's lanes. A lane's `who` is a person, `shown` for all others, or one more for nobody."""
-    lane = np.where(
-        result.people.of_track == len(result.people), shown + 1, result.people.of_track.clip(max=shown)
-    )
+    who = result.people.of_track
+    lane = np.where(who == len(result.people), shown + 1, who.clip(max=shown))
     edges = np.searchsorted(result.counted, result.offsets)
     episodes = []
     for number, episode in enumerate(result.episodes):
