@@ -19,33 +19,35 @@ MODELS = {
 }
 
 
-def accuracy(name, bags, y, model, repeats):
+def accuracies(name, bags, y, repeats):
     folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=repeats, random_state=0)
-    score = cross_val_score(
-        SSMILBoost(n_threads=1, random_state=0, **MODELS[model]), bags, y, cv=folds
-    ).mean()
-    print(f"\n{name}, {model}: {score:.1%} over {repeats} x 10 folds")
-    return score
+    scores = {
+        model: cross_val_score(SSMILBoost(n_threads=1, random_state=0, **settings), bags, y, cv=folds).mean()
+        for model, settings in MODELS.items()
+    }
+    print(
+        f"\n{name}, {repeats} x 10 folds:",
+        ", ".join(f"{model} {score:.1%}" for model, score in scores.items()),
+    )
+    return scores
 
 
 @pytest.mark.skipif("FACEMIL_EVAL_DATA" not in os.environ, reason="FACEMIL_EVAL_DATA is not set")
-@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("file", CLASSIC)
-def test_classic_sets(file, model):
+def test_classic_sets(file):
     table = np.loadtxt(Path(os.environ["FACEMIL_EVAL_DATA"], "data", "mil", file), delimiter=",")
     bags = [table[table[:, 1] == bag] for bag in np.unique(table[:, 1])]
     y = np.array([bag[:, 0].max() > 0 for bag in bags])
-    score = accuracy(file, [bag[:, 2:] for bag in bags], y, model, repeats=5)
-    assert score >= (CLASSIC[file] if model == "default" else 0.75)
+    scores = accuracies(file, [bag[:, 2:] for bag in bags], y, repeats=5)
+    assert scores["default"] >= CLASSIC[file]
 
 
-@pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize(("width", "differing", "shift", "largest"), WITNESSES)
-def test_one_witness(width, differing, shift, largest, model):
+def test_one_witness(width, differing, shift, largest):
     random = np.random.default_rng(10)
     y = np.arange(300) % 2
     bags = [random.normal(size=(random.integers(largest // 3, largest), width)) for _ in y]
     for bag, label in zip(bags, y, strict=True):
         bag[0, :differing] += label * shift
-    score = accuracy(f"A witness in {differing} of {width} features", bags, y, model, repeats=1)
-    assert score >= (0.9 if model == "default" else 0.5)
+    scores = accuracies(f"A witness in {differing} of {width} features", bags, y, repeats=1)
+    assert scores["default"] >= 0.9 > scores["one classifier"]

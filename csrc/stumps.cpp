@@ -113,7 +113,7 @@ Cut best_cut(const double* sums, const int64_t* at_most, Index rows) {
 template <class T, class Loop>
 void add_in_blocks(Loop loop, const StumpTable<T>& table, const float* before, float* after,
                    Workers& workers) {
-    const Index block = round_up(ceil_div(1 << 18, table.classes * (1 + table.rounds / 16)), 256);
+    const Index block = round_up(ceil_div(1 << 16, table.classes * (1 + table.rounds / 16)), 256);
     workers.run(ceil_div(table.rows, block), [&](Index task, Index) {
         loop(table, task * block, std::min((task + 1) * block, table.rows), before, after);
     });
