@@ -103,11 +103,9 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         random = np.random.default_rng(seed)
         rows, pooling = unpack(bags, self.posterior)
         loss, classes = make_loss(bags, pooling, y, sample_weight, priors, self.prior_weight)
-        watch = (
-            Watch(loss, self.validation_fraction, self.n_iter_no_change, random)
-            if self.early_stopping
-            else None
-        )
+        watch = None
+        if self.early_stopping:
+            watch = Watch(loss, self.validation_fraction, self.n_iter_no_change, random)
         exemplars = choose_exemplars(rows, pooling, self.n_exemplars, random)
         widened = exemplars.beside(rows, threads)
         members = roles(widened, pooling) if self.committee else [self.posterior]
@@ -136,9 +134,8 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
     def predict_instance_proba(self, bags: BagsLike) -> list[NDArray]:
         """For each bag, (its instances, classes). Each row sums to 1."""
         rows, pooling = self._unpack(bags)
-        found = _probabilities(
-            _decision(self.committee_.instance_log_odds(rows, thread_count(self.n_threads)))
-        )
+        log_odds = self.committee_.instance_log_odds(rows, thread_count(self.n_threads))
+        found = _probabilities(_decision(log_odds))
         return np.split(found if pooling.members is None else found[pooling.members], pooling.offsets[1:-1])
 
     def staged_decision_function(self, bags: BagsLike) -> Iterator[NDArray]:
@@ -161,10 +158,8 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | PathLike[str]) -> Self:
         """The model that `save` wrote. Any other file raises ModelError."""
         parameters, *fitted = read_model(path)
-        model = cls()
-        return model.set_params(
-            **{name: parameters[name] for name in parameters.keys() & model.get_params()}
-        )._keep(*fitted)
+        known = parameters.keys() & cls().get_params()
+        return cls(**{name: parameters[name] for name in known})._keep(*fitted)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

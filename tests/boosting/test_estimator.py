@@ -1,4 +1,6 @@
 import pickle
+import signal
+import threading
 import tracemalloc
 
 import numpy as np
@@ -171,6 +173,22 @@ def test_is_the_same_on_any_number_of_threads(large, classes):
     bags, y = large[0], large[1] % classes
     one, other = (quick(n_estimators=4, n_threads=n).fit(bags, y).predict_proba(bags[:500]) for n in (1, 3))
     np.testing.assert_equal(one, other)
+
+
+def test_an_interrupted_fit_leaves_the_earlier_model(large):
+    bags, y = large[0], large[1] % 2
+    model = quick(n_estimators=2, n_threads=2).fit(bags[:50], y[:50])
+    expected = model.predict_proba(bags[:50])
+    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            model.set_params(n_estimators=10**9).fit(bags, y)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, handler)
+    np.testing.assert_equal(model.predict_proba(bags[:50]), expected)
 
 
 def test_needs_less_memory_than_its_input():
