@@ -28,7 +28,7 @@ def random_offsets(random, rows, usual):
 def face_tracks(rows, width, usual, labels):
     """Instances like the faces of tracks: a class's centre, the track's own drift, and noise."""
     random = np.random.default_rng(0)
-    offsets = random_offsets(random, rows + rows // 10, usual)
+    offsets = random_offsets(random, rows + 200 * usual, usual)
     offsets = np.union1d(offsets, rows)
     y = random.integers(labels, size=len(offsets) - 1)
     centres = random.normal(0, 0.6, (labels, width)) * (random.random((labels, width)) < 64 / width)
@@ -90,7 +90,7 @@ def test_fit(race, size, shape, classes, contender):
     *training, bags, y = face_tracks(rows, width, usual, max(classes, 2))
     work = f"Fit, 100 rounds, {rows:,} x {width:,}, {'12 classes' if classes > 1 else 'one class'}"
     predict = race(work, contender, FITS[contender](*training), 3 if "facemil" in contender else 1)
-    accuracy = np.mean(predict(bags[:1000]) == y[:1000])
+    accuracy = np.mean(predict(bags) == y)
     print(f"\n{work}: {contender} labels {accuracy:.1%} of new bags rightly")
     assert accuracy > 0.6 if size == "small" else accuracy > 0.9
 

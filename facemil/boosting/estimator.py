@@ -157,9 +157,9 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """The model that `save` wrote. Any other file raises ModelError."""
-        parameters, *fitted = read_model(path)
+        parameters, committee, classes, validation_loss = read_model(path)
         known = parameters.keys() & cls().get_params()
-        return cls(**{name: parameters[name] for name in known})._keep(*fitted)
+        return cls(**{name: parameters[name] for name in known})._keep(committee, classes, validation_loss)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
