@@ -77,12 +77,26 @@ def make_method(
     """The named method on these models, with your own detector or descriptor if you give one."""
     from facemil.video.follow import Follower
 
+    if name == "papers":
+        return _papers(detector, descriptor)
     if name != "default":
-        raise InputError(f"method must be default, not {name!r}")
+        raise InputError(f"method must be default or papers, not {name!r}")
     if detector is None or descriptor is None:
         chosen = models if isinstance(models, Models) else choose_models(models)
         detector, descriptor = detector or chosen.detector, descriptor or chosen.descriptor
     return Method(name, detector, descriptor, Follower())
+
+
+def _papers(detector: Detector | None, descriptor: Descriptor | None) -> Method:
+    """Arandjelović and Cipolla 2006 for who is there, and Köstinger et al. 2011 for their names."""
+    from facemil.cast.anisotropic import ManifoldGrouping
+    from facemil.faces.pixels import Pixels
+    from facemil.faces.viola_jones import ViolaJones
+    from facemil.naming.by_track import TrackNamer
+    from facemil.video.kalman import KalmanTracker
+
+    parts = detector or ViolaJones(), descriptor or Pixels(), KalmanTracker()
+    return Method("papers", *parts, ManifoldGrouping(), TrackNamer())
 
 
 def extract_tracks(

@@ -1,12 +1,14 @@
 """Cast listing by Arandjelović and Cipolla 2006 (Algorithm 1), and that paper's two isotropic baselines."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil.cast import manifold, subspaces
+from facemil.cast.constraints import Rules
 from facemil.errors import InputError
 from facemil.faces import pixels
 from facemil.tracks import Tracks
@@ -23,9 +25,6 @@ class Comparison(NamedTuple):
     counts: NDArray  # (n,): the faces that support each track
     high_precision: float
     high_recall: float
-
-
-Grouping = Callable[[Comparison], NDArray]
 
 
 def quotient_subspaces(tracks: Iterable[NDArray], rank: int) -> NDArray:
@@ -87,11 +86,41 @@ def anisotropic(comparison: Comparison, bits: float = manifold.MERGE_BITS) -> ND
     return manifold.merge_classes(points, comparison.counts, seeds, _model(comparison), bits)
 
 
+def typicality(comparison: Comparison, labels: NDArray) -> NDArray:
+    """0 to 1: each track's likelihood under its class over the peak's, for each dimension of the space."""
+    points = manifold.manifold_space(comparison.distances)
+    surprise = manifold.surprise(points, comparison.counts, labels, _model(comparison))
+    return np.exp(-surprise / 2 / points.shape[1])
+
+
 def representatives(comparison: Comparison, labels: NDArray) -> NDArray:
     """The most likely track of each class, for `labels` that run from 0."""
-    points = manifold.manifold_space(comparison.distances)
-    order = np.lexsort((manifold.surprise(points, comparison.counts, labels, _model(comparison)), labels))
+    order = np.lexsort((-typicality(comparison, labels), labels))
     return order[np.unique(labels[order], return_index=True)[1]]
+
+
+@dataclass(frozen=True)
+class ManifoldGrouping:
+    """A grouping for `list_cast`, an episode at a time. A track's confidence is its `typicality`."""
+
+    classes: Callable[[Comparison], NDArray] = anisotropic
+    generic: subspaces.Discriminant | None = None
+
+    def __call__(self, tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
+        groups, confidence = np.arange(len(tracks)), np.zeros(len(tracks))
+        hinted = np.isin(rules.root, rules.different) | (np.bincount(rules.root)[rules.root] > 1)
+        for _, index in tracks.by_episode():
+            if not len(index):
+                continue
+            comparison = compare(tracks.take(index), generic=self.generic, threshold=threshold)
+            labels = self.classes(comparison)
+            confidence[index] = typicality(comparison, labels)
+            # A class follows its hinted tracks, and is divided between them if they disagree.
+            for members in (np.flatnonzero(labels == label) for label in np.unique(labels)):
+                leaders = members[hinted[index[members]]] if hinted[index[members]].any() else members[:1]
+                nearest = leaders[comparison.distances[np.ix_(members, leaders)].argmin(axis=1)]
+                groups[index[members]] = rules.root[index[nearest]]
+        return np.where(hinted, rules.root, groups), confidence
 
 
 def _model(comparison: Comparison) -> manifold.Gaussians:

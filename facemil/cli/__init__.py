@@ -14,7 +14,7 @@ from facemil.threads import ONE_THREAD
 
 # Each command is a module here, with a docstring (its help), EXAMPLES, add_arguments(parser) and
 # execute(arguments) -> exit status. Heavy imports go inside execute, so that help answers at once.
-COMMANDS = ["run", "correct", "export", "align", "shots", "demo"]
+COMMANDS = ["run", "correct", "export", "evaluate", "align", "shots", "demo"]
 
 EXAMPLES = """\
 facemil demo                     render a sample episode and run on it

@@ -59,8 +59,7 @@ def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correctio
         if not cells[column]:
             return default
         cells[column] = _with_point(cells[column], delimiter, f"{where}: {column}")
-        parts = cells[column].split(":")
-        return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
+        return read_number(cells[column], delimiter, where)
 
     def spot(prefix: str) -> Spot:
         need(f"{prefix}time")
@@ -81,6 +80,12 @@ def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correctio
         if until <= spots[0].time:
             raise InputError(f"{where}: until ({cells['until']}) must be later than time ({cells['time']})")
     return Correction(where, cells, action, spots, cells["name"], until)
+
+
+def read_number(typed: str, delimiter: str, where: str) -> float:
+    """A number, or a time on a clock in seconds, as it was typed in a sheet with this delimiter."""
+    parts = _with_point(typed, delimiter, where).split(":")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
 
 
 def _with_point(typed: str, delimiter: str, where: str) -> str:

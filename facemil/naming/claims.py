@@ -34,7 +34,9 @@ class Claim:
 class Claims:
     people: Looks
     n_threads: int | None
-    names: dict[int, dict[str, Claim]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(Claim)))
+    names: dict[int, dict[str, Claim]] = field(
+        default_factory=lambda: defaultdict(lambda: defaultdict(Claim))
+    )
 
     def add(self, cues: Cues, labels: NDArray, seconds: NDArray) -> None:
         """Weigh one episode, given the person and the length of each of its tracks."""

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +44,10 @@ def find_shots(source: Source) -> NDArray:
     return shots
 
 
-def change_ratios(source: Source) -> tuple[NDArray, NDArray]:
+def change_ratios(source: Source, until: float = np.inf) -> tuple[NDArray, NDArray]:
     """The time of every frame but the first, and its edge change ratio from the frame before."""
     with open_video(source, exact=True) as video:
-        thumbs = (Thumb(frame, None) for frame in video)
+        thumbs = (Thumb(frame, None) for frame in takewhile(lambda frame: frame.time < until, video))
         rows = np.array([(after.time, change_ratio(before, after)) for before, after in pairwise(thumbs)])
     times, ratios = rows.reshape(-1, 2).T
     return times, ratios

@@ -1,0 +1,69 @@
+"""The namer of the 2011 paper: each track takes the name that scores best, or is refused one."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from facemil.cast.constraints import Rules
+from facemil.cast.result import Cast, Hints
+from facemil.naming.appearance import NameModel, Scores, ssmil
+from facemil.naming.baselines import cue_names
+from facemil.naming.cues import Dialogues, episodes_with
+from facemil.ragged import group_sums
+from facemil.tracks import Tracks
+
+log = logging.getLogger(__name__)
+Scorer = Callable[[Tracks, Dialogues, int | None], Scores]
+
+
+def score_tracks(
+    scorer: Scorer | NameModel, tracks: Tracks, dialogue: Dialogues, n_threads: int | None
+) -> Scores:
+    """The scorer's scores. A track of an episode with dialogue can only be one of its speakers."""
+    if isinstance(scorer, NameModel):
+        scores = scorer.scores(tracks, n_threads)
+    elif (cue_names(tracks, dialogue) != "").any():
+        scores = scorer(tracks, dialogue, n_threads)
+    else:
+        return Scores([], np.zeros((len(tracks), 0)))
+    for index, lines in episodes_with(tracks, dialogue):
+        scores.values[np.ix_(index, ~np.isin(scores.names, lines.names))] = -np.inf
+    return scores
+
+
+@dataclass(frozen=True)
+class TrackNamer:
+    """A namer for `name_tracks`. Tracks with one name are one person; the rest stay in their groups.
+
+    `scorer` is `ssmil`, one of the baselines, or a fitted `NameModel`. A track whose best score leads by
+    less than `least` gets no name. The confidence in a name is the tanh of that lead.
+    """
+
+    scorer: Scorer | NameModel = ssmil
+    least: float = 0.5
+
+    def __call__(
+        self, tracks: Tracks, dialogue: Dialogues, cast: Cast, hints: Hints, n_threads: int | None
+    ) -> Cast:
+        if hints.gallery:
+            log.warning("the papers' method learns from dialogue alone: use the default one for a gallery")
+        if not len(tracks):
+            return cast
+        scores, rules = score_tracks(self.scorer, tracks, dialogue, n_threads), Rules.of(tracks, hints)
+        # Tracks that are said to be one person are scored as one.
+        pooled = group_sums(scores.values, rules.root, len(tracks))[rules.root]
+        names, lead = Scores(scores.names, pooled / np.bincount(rules.root)[rules.root, None]).best(
+            self.least
+        )
+        stands = (cast.names != "") | (cast.labels < 0)
+        names[stands], lead[stands] = cast.names[stands], np.inf
+        for pair in rules.different:
+            if names[pair[0]] == names[pair[1]]:
+                names[rules.root == min(pair, key=lambda track: (stands[track], lead[track]))] = ""
+        named = names != ""
+        groups = np.where(named, len(tracks) + np.unique(names, return_inverse=True)[1], cast.labels)
+        return Cast.ranked(
+            groups, names, np.where(named & ~stands, np.tanh(lead), cast.confidence), tracks.seconds
+        )

@@ -1,0 +1,89 @@
+import shutil
+
+import numpy as np
+import pytest
+
+import facemil
+from facemil.cli import main
+from facemil.errors import InputError
+from facemil.evaluation import evaluate
+from facemil.faces.pixels import Pixels
+from facemil.faces.protocols import Faces
+from facemil.video.extract import analyse
+from facemil.video.kalman import KalmanTracker, link
+
+
+@pytest.fixture(scope="module")
+def run(episode, tmp_path_factory):
+    out = tmp_path_factory.mktemp("papers") / "out"
+    assert main(["run", str(episode.video), "-o", str(out), "--method", "papers", "-q"]) == 0
+    return facemil.load(out)
+
+
+@pytest.fixture
+def labels(episode, tmp_path):
+    rows = [
+        f"e01,{(a.start + a.end) / 2},{a.x},{a.y},{a.name or 'extra'},{a.name}" for a in episode.appearances
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join(["episode,time,x,y,person,name", *rows, "e01,1,5,5,,"]))
+    return tmp_path / "labels.csv"
+
+
+def test_the_gate_links_the_nearest_and_widens_with_time():
+    last = np.array([[0, 0, 50, 50], [20, 0, 50, 50], [200, 0, 50, 50]], float)
+    boxes = np.array([[22, 0, 50, 50], [8, 0, 50, 50], [250, 0, 50, 50], [175, -25, 100, 100]], float)
+    assert link(last, np.ones(3), boxes).tolist() == [1, 0, -1, -1]
+    assert link(last, np.full(3, 4), boxes).tolist() == [1, 0, 2, -1]
+    assert link(last[:0], np.ones(0), boxes).tolist() == [-1] * 4
+
+
+def test_the_tracker_bridges_a_miss_and_drops_a_short_track():
+    class Scripted:
+        name, calls = "scripted", 0
+
+        def detect(self, picture):
+            self.calls += 1
+            lefts = np.array([10.0] * (self.calls not in (4, 5)) + [110.0] * (self.calls < 10))
+            boxes = np.reshape([(left, 10, 50, 50) for left in lefts], (-1, 4))
+            return Faces(boxes, boxes[:, None, :2] + Pixels.template / 2, np.ones(len(boxes)))
+
+    picture = np.random.default_rng(0).integers(0, 255, (90, 180, 3), np.uint8)
+    frames = ((number / 25, picture) for number in range(75))
+    tracks = analyse(frames, detector := Scripted(), Pixels(), KalmanTracker(), episode="e").tracks
+    assert detector.calls == 15 and tracks.offsets.tolist() == [0, 13]
+    assert (tracks.start[0], tracks.end[0], *tracks.lips) == pytest.approx([0, 3] + [0] * 13)
+
+
+def test_the_papers_method_names_the_demo(run, labels, episode):
+    evaluation = evaluate(run, labels)
+    assert len(evaluation.labels.track) == len(episode.appearances) and evaluation.found > 0.6
+    assert evaluation.curve.at(0.7) > 0.8 and evaluation.clustering.purity > 0.8
+    assert evaluation.cues.true_positives.sum() > 3 * evaluation.cues.false_positives.sum()
+
+
+def test_labels_by_track_as_a_spreadsheet_saves_them(run, tmp_path):
+    path, names = tmp_path / "labels.csv", run.cast.names
+    rows = [f" {name.upper()};{track}" for track, name in enumerate(names)]
+    path.write_text("\r\n".join(["Name;Track", *rows, ""]), encoding="utf-8-sig")
+    evaluation = evaluate(run, path)
+    assert evaluation.found == 1 and np.trace(evaluation.confusion.counts) == len(names)
+    for text, cause in [
+        ("name,track\nNora,999", "line 2: there is no track 999"),
+        ("name,time\nNora,1", "needs a track"),
+        ("name,time,x,y\nNora,soon,1,1", "time is 'soon'"),
+        ("episode,name,track\ne09,Nora,0", "which are e01"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(InputError, match=cause):
+            evaluate(run, path)
+    path.write_text("name,time,x,y\nNora,999,1,1")
+    assert evaluate(run, path).found == 0
+
+
+def test_the_command_prints_every_table_and_draws_four_plots(run, labels, tmp_path, capsys):
+    labels.write_text(labels.read_text().replace("Ivo", r"$\Ivo$"))
+    out = shutil.copytree(run.out, tmp_path / "out")
+    assert main(["evaluate", str(out), str(labels), "--plots"]) == 0
+    printed = capsys.readouterr().out
+    assert all(word in printed for word in ("bcubed_f", "nmi", "precision", "Confusion", "coverage", "Nora"))
+    assert [path.read_bytes()[1:4] for path in (out / "evaluation").iterdir()] == [b"PNG"] * 4
