@@ -14,7 +14,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from facemil.boosting_kernels import POSTERIORS
 from threadpoolctl import threadpool_limits
 
 import facemil
@@ -22,6 +21,7 @@ from facemil import metrics
 from facemil.cast import anisotropic
 from facemil.evaluation import evaluate, plots
 from facemil.evaluation.scores import RECALLS
+from facemil.kernels.boosting import POSTERIORS
 from facemil.naming import baselines
 from facemil.naming.appearance import ssmil
 from facemil.naming.by_track import score_tracks
