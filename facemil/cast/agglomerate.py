@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from facemil.cast._linkage import link
 from facemil.cast.clothes import clothing_odds
-from facemil.cast.constraints import Rules, components
+from facemil.cast.constraints import Rules
 from facemil.cast.looks import Looks
 from facemil.tracks import Tracks
 
@@ -17,7 +17,6 @@ BATCH = 1000
 MARGINS = 3.0, 1.0, 0.5  # the log odds that a merge needs, in each pass: sure groups teach the next
 MIRROR_ODDS = 4.0  # and how many more, to believe that one person is on screen twice
 JOIN_ODDS = 1.5  # favours a poor face joining a clear one, but not another poor one: it bridges nothing
-CERTAIN = 1e6
 
 
 def agglomerate(tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
@@ -41,8 +40,6 @@ def agglomerate(tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[
         for block in blocks:
             groups[block] = block[_link_block(tracks, block, looks[block], rules, provisional, margin)]
     assert groups is not None
-    everyone = np.arange(len(tracks))
-    groups = components(len(tracks), np.column_stack([np.r_[everyone, everyone], np.r_[groups, rules.root]]))
     if len(blocks) > 1:
         groups = _link_across(groups, looks, rules, margin)
     return groups, _confidence(groups, looks)
@@ -53,17 +50,10 @@ def _link_block(
 ) -> NDArray:
     place = np.full(len(tracks), -1)
     place[block] = np.arange(len(block))
-    conflicts, odds, root = rules.conflicts(place, len(block)), looks.odds(looks), rules.root[block]
+    conflicts, odds = rules.conflicts(place, len(block)), looks.odds(looks)
     if provisional is not None:
         odds += clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
         odds += JOIN_ODDS * np.abs(looks.weights[:, None] - looks.weights)
-    hinted = np.flatnonzero(np.isin(root, rules.different) | np.isin(root, root[root != block]))
-    among, root = np.ix_(hinted, hinted), root[hinted]
-    same = root[:, None] == root
-    code = root[:, None] * len(tracks) + root
-    banned = np.isin(code, rules.different @ [len(tracks), 1])
-    odds[among] = np.where(same, CERTAIN, odds[among])
-    conflicts[among] = np.where(same, 0, np.where(banned | banned.T, np.inf, conflicts[among]))
     return link(-odds, conflicts, looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
 
 

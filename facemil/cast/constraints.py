@@ -70,12 +70,23 @@ class Rules:
     def conflicts(self, groups: NDArray, count: int) -> NDArray:
         """(count, count) float32 for `_linkage`. `groups` is each track's row, or -1 to leave it out."""
         matrix = np.zeros((count, count), np.float32)
-        for pairs, cost in (self.together, 1), (self.different, np.inf):
-            first, second = groups[pairs[groups[pairs[:, 0]] >= 0]].T
-            first, second = first[second >= 0], second[second >= 0]
-            np.add.at(matrix, (first, second), cost)
-            np.add.at(matrix, (second[first != second], first[first != second]), cost)
+        first, second = groups[self.together[groups[self.together[:, 0]] >= 0]].T
+        first, second = first[second >= 0], second[second >= 0]
+        np.add.at(matrix, (first, second), 1)
+        np.add.at(matrix, (second[first != second], first[first != second]), 1)
+        bound = (groups >= 0) & np.isin(self.root, self.different)
+        if bound.any():
+            roots, which = np.unique(self.root[bound], return_inverse=True)
+            holds, banned = np.zeros((count, len(roots)), np.float32), np.zeros((len(roots),) * 2, np.float32)
+            holds[groups[bound], which] = 1
+            one, other = np.searchsorted(roots, self.different[np.isin(self.different, roots).all(axis=1)]).T
+            banned[one, other] = banned[other, one] = 1
+            matrix[holds @ banned @ holds.T > 0] = np.inf
         return matrix
+
+    def joined(self, groups: NDArray) -> NDArray:
+        """`groups`, with those that hold tracks said to be one person made one."""
+        return components(groups.max() + 1, np.column_stack([groups, groups[self.root]]))[groups]
 
 
 def components(count: int, pairs: NDArray) -> NDArray:

@@ -43,7 +43,9 @@ def list_cast(
     labels, confidence = np.full(len(tracks), -1), np.zeros(len(tracks), np.float32)
     if kept.any():
         faces = tracks if kept.all() else tracks.take(kept)
-        groups, sureness = grouping(faces, Rules.of(faces, _among(hints, kept)), threshold)
+        rules = Rules.of(faces, _among(hints, kept))
+        groups, sureness = grouping(faces, rules, threshold)
+        groups = rules.joined(groups)
         somebody = _somebody(faces, groups, sureness, vouched[kept])
         labels[kept], confidence[kept] = np.where(somebody, groups, -1), sureness * somebody
     called = np.full(labels.max(initial=-1) + 2, "", object)  # the last is nobody's

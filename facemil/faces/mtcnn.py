@@ -32,8 +32,8 @@ class MTCNN:
     """Three networks in a cascade. The cost grows with the picture's area over `min_size` squared."""
 
     providers: tuple[str, ...] = CPU
-    min_score: float = 0.7
-    min_size: float = 24
+    min_score: float = 0.5
+    min_size: float = 21
 
     def __post_init__(self) -> None:
         if not self.min_size >= WINDOWS["pnet"] / 2:
@@ -45,6 +45,8 @@ class MTCNN:
 
     def detect(self, picture: NDArray) -> Faces:
         faces = self.refine(picture, self._review(picture, self._propose(picture)))
+        # The network is too sure of itself. Cubed, its scores mean about what YuNet's do.
+        faces = faces._replace(scores=faces.scores**3)
         sure = np.flatnonzero(faces.scores >= self.min_score)
         kept = sure[suppress(faces.boxes[sure], faces.scores[sure], 0.7, nested=True)]
         return Faces(*(column[kept] for column in faces))

@@ -56,9 +56,14 @@ class Claims:
                 claim.lines += lines[row, column]
 
     def best(self, person: int) -> tuple[str, Claim, float]:
-        """The name with most backing, its claim, and the gap in probability to the next."""
-        first, *others = sorted(self.names[person].items(), key=lambda item: -item[1].backed)
-        return *first, max(first[1].chance - (others[0][1].chance if others else 0), 0)
+        """The name with most backing, its claim, and the confidence in it.
+
+        That is the paper's gap between the two best scores, which counts for more the more lines back it.
+        """
+        (name, claim), *others = sorted(self.names[person].items(), key=lambda item: -item[1].backed)
+        chances = np.clip([claim.chance, others[0][1].chance if others else 0], 0.01, 0.99)
+        first, second = np.arctanh(2 * chances - 1)
+        return name, claim, (1 + np.tanh((first - second) * np.sqrt(2 * claim.lines))) / 2
 
 
 def _chances(cues: Cues, features: NDArray, person: NDArray, n_threads: int | None) -> NDArray:

@@ -16,7 +16,8 @@ from facemil.naming.cues import Dialogues, episodes_with, gather_cues
 from facemil.naming.splits import look_alikes
 from facemil.tracks import Tracks
 
-LEAST_CHANCE = 0.4
+LEAST_CHANCE = 0.25
+LEAST_CONFIDENCE = 0.65
 LEAST_LINES = 0.35  # seen spoken, for a person to be the first with a name
 LINE_ODDS = 4.0  # what each such line is worth, against looking unlike those who have the name already
 
@@ -52,10 +53,10 @@ def name_people(tracks: Tracks, dialogue: Dialogues, cast: Cast, hints: Hints, n
         met[other].add(one)
     for group, episode in zip(labels.tolist(), tracks.episode.tolist(), strict=True):
         seen_in[group].add(episode)
-    person, gaps = _settle(claims, called, met, seen_in)
+    person, sureness = _settle(claims, called, met, seen_in)
 
     names, confidence = cast.names.copy(), cast.confidence.copy()
-    names[known], confidence[known] = called[labels[known]], confidence[known] * gaps[labels[known]]
+    names[known], confidence[known] = called[labels[known]], confidence[known] * sureness[labels[known]]
     labels[known] = person[labels[known]]
     return Cast.ranked(labels, names, confidence, tracks.seconds)
 
@@ -83,13 +84,13 @@ def _settle(
     claims: Claims, called: NDArray, met: dict[int, set[int]], seen_in: dict[int, set[int]]
 ) -> tuple[NDArray, NDArray]:
     """Fill in `called`, best claims first. Returns each group's person, and the confidence in its name."""
-    person, gaps = np.arange(len(called)), np.ones(len(called))
+    person, sureness = np.arange(len(called)), np.ones(len(called))
     holders = {name: [group] for group, name in enumerate(called) if name}
     best = {group: claims.best(group) for group in claims.names if not called[group]}
     for group in sorted(best, key=lambda group: -best[group][1].lines):
-        name, claim, gap = best[group]
+        name, claim, sure = best[group]
         kin = holders.setdefault(name, [])
-        if claim.chance < LEAST_CHANCE or met[group].intersection(kin):
+        if claim.chance < LEAST_CHANCE or sure < LEAST_CONFIDENCE or met[group].intersection(kin):
             continue
         if kin:
             odds = claims.people[np.array([group])].odds(claims.people[np.array(kin)])[0]
@@ -102,5 +103,5 @@ def _settle(
         elif claim.lines < LEAST_LINES:
             continue
         kin.append(group)
-        called[group], gaps[group] = name, gap
-    return person, gaps
+        called[group], sureness[group] = name, sure
+    return person, sureness

@@ -10,8 +10,9 @@ from facemil.video.frame import Frame
 SHARP_SIZE = 32  # pixels: at this height a face is worth half of a large one
 TORSO_SIDE = 16
 PORTRAIT_SIDE = 96
-LIGHTNESS = np.linspace(15, 215, 4)  # bin centres in OpenCV's 8-bit Lab
-CHROMA = 128 + np.array([-28, -10, 0, 10, 28])
+OPPONENTS = np.array([[0.299, 0.587, 0.114], [0.41, -0.49, 0.08], [0.16, 0.41, -0.57]])  # near CIE L, a and b
+LIGHTNESS = np.linspace(15, 215, 4)  # bin centres
+CHROMA = np.array([-28, -10, 0, 10, 28])
 CLOTHING_BINS = len(LIGHTNESS) * len(CHROMA) ** 2
 
 
@@ -41,7 +42,7 @@ def clothing(pixels: NDArray) -> NDArray:
     light, red, yellow = (
         np.column_stack([np.interp(values, centres, one) for one in np.eye(len(centres))])
         for values, centres in zip(
-            cv2.cvtColor(pixels[None], cv2.COLOR_RGB2Lab)[0].T, (LIGHTNESS, CHROMA, CHROMA), strict=True
+            OPPONENTS @ pixels.T, (LIGHTNESS, CHROMA, CHROMA), strict=True
         )
     )
     counts = light.T @ (red[:, :, None] * yellow[:, None]).reshape(len(pixels), -1)

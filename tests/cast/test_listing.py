@@ -1,0 +1,125 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.cluster.hierarchy import fcluster, linkage
+from sklearn.metrics import adjusted_rand_score as agreement
+
+from facemil import Hints, Space, Tracks, list_cast
+from facemil.cast import agglomerate
+from facemil.cast.constraints import components, overlaps
+from facemil.errors import InputError
+
+SPACE = Space("test", threshold=0.6, apart=1.0)
+
+
+def tracks_of(people, noise=0.4, seed=0, centres=None, start=None, faces=2, **columns):
+    """A track for each entry of `people`, one after another unless `start` is given."""
+    random, people = np.random.default_rng(seed), np.asarray(people)
+    centres = random.normal(size=(people.max() + 1, 64)) if centres is None else centres
+    features = np.repeat(centres[people], faces, axis=0) + noise * random.normal(size=(faces * len(people), 64))
+    start = 2.0 * np.arange(len(people)) if start is None else np.asarray(start, float)
+    return Tracks.from_arrays(features, faces * np.arange(len(people) + 1), start=start, end=start + 1, **columns)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_overlaps_are_those_of_the_definition(seed):
+    random = np.random.default_rng(seed)
+    a, b = random.integers(0, 20, (2, 30))
+    a_end, b_end = a + random.integers(1, 5, 30), b + random.integers(1, 5, 30)
+    expected = np.nonzero((a[:, None] < b_end) & (b < a_end[:, None]))
+    np.testing.assert_array_equal(overlaps(a, a_end, b, b_end), expected)
+
+
+def test_components_follow_chains():
+    assert components(7, np.array([[5, 6], [4, 5], [1, 4], [2, 3]])).tolist() == [0, 1, 2, 2, 1, 1, 1]
+
+
+@pytest.mark.parametrize("threshold", [0.3, 0.7, 0.95])
+def test_a_threshold_gives_average_linkage_at_that_cosine_distance(threshold):
+    tracks = tracks_of(np.arange(120) % 9, noise=1.0, faces=1)
+    expected = fcluster(linkage(tracks.features, "average", "cosine"), threshold, "distance")
+    assert agreement(expected, list_cast(tracks, threshold=threshold).labels) == 1
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 40])
+@pytest.mark.parametrize("noise", [0, 0.1, 0.7])
+@pytest.mark.parametrize("space", [None, SPACE])
+def test_the_number_of_people_is_found(count, noise, space):
+    people = np.arange(6 * count) % count
+    assert agreement(people, list_cast(tracks_of(people, noise, space=space)).labels) == 1
+
+
+def test_people_are_numbered_by_screen_time():
+    assert list_cast(tracks_of([0, 1, 1, 1, 2, 2], space=SPACE)).labels.tolist() == [2, 0, 0, 0, 1, 1]
+
+
+def test_twins_on_screen_together_are_two_people():
+    labels = list_cast(tracks_of([0] * 8, start=np.repeat([0, 5, 10, 15], 2), space=SPACE)).labels
+    assert (labels[::2] != labels[1::2]).sum() >= 3
+    assert len(set(list_cast(tracks_of([0, 0], start=[0, 0], space=SPACE)).labels)) == 2
+
+
+def test_a_mirror_does_not_split_a_lead():
+    people, start = np.arange(60) % 3, 2.0 * np.arange(60)
+    start[3] = start[0]
+    assert agreement(people, list_cast(tracks_of(people, start=start, space=SPACE)).labels) == 1
+
+
+def test_one_cast_across_episodes_blocks_and_batches(monkeypatch):
+    monkeypatch.setattr(agglomerate, "BLOCK", 25)
+    monkeypatch.setattr(agglomerate, "BATCH", 8)
+    people = np.r_[np.random.default_rng(1).integers(30, size=397), 30, 30, 30]  # the last is a guest
+    assert agreement(people, list_cast(tracks_of(people, episode=np.arange(400) // 70)).labels) == 1
+
+
+def test_clothing_places_faces_that_say_nothing_but_uniforms_do_not():
+    people, poor = np.arange(60) % 2, np.arange(60) >= 56
+    tracks = tracks_of(people, faces=1, space=SPACE, start=np.where(poor, np.arange(60), np.arange(60) // 2 * 2))
+    features = np.where(poor[:, None], np.random.default_rng(5).normal(size=(60, 64)), tracks.features)
+    tracks = replace(tracks, features=features.astype("f"), quality=np.where(poor, 0.2, 1).astype("f"))
+    dressed = replace(tracks, clothing=np.array([[0.98, 0.2], [0.2, 0.98]], "f")[people])
+    assert agreement(people, list_cast(dressed).labels) == 1
+    uniform = replace(tracks, clothing=np.full((60, 2), 0.5**0.5, "f"))
+    np.testing.assert_array_equal(list_cast(uniform).labels, list_cast(tracks).labels)
+    assert (list_cast(uniform).labels[poor] == -1).any()
+
+
+def test_a_prop_is_nobody():
+    tracks = tracks_of([0, 0, 1, 1], space=SPACE, score=[0.9, 0.9, 0.72, 0.7], quality=[1] * 4 + [0.4] * 4)
+    assert list_cast(tracks).labels.tolist() == [0, 0, -1, -1]
+
+
+@pytest.mark.parametrize("episode", [None, np.arange(20) // 5])
+def test_hints_outrank_looks_and_spread(episode):
+    people = np.arange(20) % 4
+    tracks = tracks_of(people, space=SPACE, episode=episode)
+    cast = list_cast(tracks, hints=Hints({0: "Ann", 17: "Ann", 2: "Bo"}, different=[(3, 19)], ignored=[6]))
+    assert cast.names.tolist() == [["Ann", "Ann", "Bo", ""][p] * (n != 6) for n, p in enumerate(people)]
+    assert len(set(cast.labels[people < 2])) == 1
+    assert cast.labels[3] != cast.labels[19] and cast.labels[6] == -1
+
+
+def test_a_gallery_names_those_whom_it_shows():
+    centres, people = np.random.default_rng(3).normal(size=(3, 64)), np.arange(10) % 2
+    hints = Hints(gallery={"Ann": centres[1], "Absent": centres[2]})
+    cast = list_cast(tracks_of(people, centres=centres, space=SPACE), hints=hints)
+    assert cast.names.tolist() == ["", "Ann"] * 5
+
+
+def test_no_track_and_one_track():
+    tracks = tracks_of([0])
+    assert list_cast(tracks).labels.tolist() == [0]
+    assert list_cast(tracks.take([])).labels.tolist() == []
+
+
+def test_refusals_name_their_cause():
+    tracks = tracks_of([0, 1])
+    with pytest.raises(InputError, match="threshold"):
+        list_cast(tracks, threshold=float("nan"))
+    with pytest.raises(InputError, match="track 2"):
+        list_cast(tracks, hints=Hints(ignored=[2]))
+    with pytest.raises(InputError, match="both the same"):
+        list_cast(tracks, hints=Hints(same=[(0, 1)], different=[(0, 1)]))
+    with pytest.raises(InputError, match="give each track its episode"):
+        list_cast(tracks_of(np.zeros(5000, int), start=np.zeros(5000), faces=1))
