@@ -6,7 +6,12 @@ from facemil.errors import InputError
 
 
 def make(**changes):
-    given = {"features": np.arange(12).reshape(6, 2), "offsets": [0, 1, 4, 6], "start": [0, 1, 2], "end": [1, 2, 3]}
+    given = {
+        "features": np.arange(12).reshape(6, 2),
+        "offsets": [0, 1, 4, 6],
+        "start": [0, 1, 2],
+        "end": [1, 2, 3],
+    }
     return Tracks.from_arrays(**given | changes)
 
 

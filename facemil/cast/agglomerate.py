@@ -17,6 +17,7 @@ BATCH = 1000
 MARGINS = 3.0, 1.0, 0.5  # the log odds that a merge needs, in each pass: sure groups teach the next
 MIRROR_ODDS = 4.0  # and how many more, to believe that one person is on screen twice
 JOIN_ODDS = 1.5  # favours a poor face joining a clear one, but not another poor one: it bridges nothing
+PLACED_ODDS = 2.0  # that a track is rightly placed, where its face says nothing either way
 
 
 def agglomerate(tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
@@ -86,4 +87,5 @@ def _confidence(groups: NDArray, looks: Looks) -> NDArray:
     group = looks.pooled(groups, len(groups))[groups]
     rest = group.weights - looks.weights
     total = looks.paired_odds(group) * group.weights - looks.paired_odds(looks) * looks.weights
-    return np.where(rest > 1e-3, (1 + np.tanh(total / np.maximum(rest, 1e-3) / 2)) / 2, looks.weights)
+    odds = PLACED_ODDS + total / np.maximum(rest, 1e-3)
+    return np.where(rest > 1e-3, (1 + np.tanh(odds / 2)) / 2, looks.weights)

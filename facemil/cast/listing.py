@@ -16,7 +16,7 @@ from facemil.tracks import Tracks
 
 SURE = 0.8  # a detector's score that props do not keep up
 STILL = 0.03  # mean lip motion below which a face shows no life
-UNMISTAKABLE = 0.7  # confidence at which even such a face is somebody's
+UNMISTAKABLE = 0.95  # confidence at which even such a face is somebody's
 CLEAR = 0.5  # the quality that a group's tracks must reach between them
 
 Grouping = Callable[[Tracks, Rules, float | None], tuple[NDArray, NDArray]]

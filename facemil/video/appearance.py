@@ -11,8 +11,8 @@ SHARP_SIZE = 32  # pixels: at this height a face is worth half of a large one
 TORSO_SIDE = 16
 PORTRAIT_SIDE = 96
 OPPONENTS = np.array([[0.299, 0.587, 0.114], [0.41, -0.49, 0.08], [0.16, 0.41, -0.57]])  # near CIE L, a and b
-LIGHTNESS = np.linspace(15, 215, 4)  # bin centres
-CHROMA = np.array([-28, -10, 0, 10, 28])
+LIGHTNESS = np.array([10, 50, 110, 200])  # bin centres, closer where most clothes are: dark and dull
+CHROMA = np.array([-22, -7, 0, 7, 22])
 CLOTHING_BINS = len(LIGHTNESS) * len(CHROMA) ** 2
 
 
@@ -27,7 +27,7 @@ def face_quality(box: NDArray, landmarks: NDArray, score: float) -> float:
 def torso(frame: Frame, box: NDArray) -> NDArray:
     """(pixels, 3) RGB: those of the chest below a face that are in the picture."""
     size = box[3]
-    chest = np.array([box[0] + box[2] / 2 - 0.8 * size, box[1] + 1.3 * size, 1.6 * size, 1.5 * size])
+    chest = np.array([box[0] + box[2] / 2 - 0.65 * size, box[1] + 1.3 * size, 1.3 * size, 1.5 * size])
     near, far = np.maximum(chest[:2], 0), np.minimum(chest[:2] + chest[2:], (frame.width, frame.height))
     columns, rows = np.rint(TORSO_SIDE * (far - near) / chest[2:]).astype(int).tolist()
     if min(columns, rows) < TORSO_SIDE / 4:
@@ -41,9 +41,7 @@ def clothing(pixels: NDArray) -> NDArray:
         return np.zeros(CLOTHING_BINS, np.float32)
     light, red, yellow = (
         np.column_stack([np.interp(values, centres, one) for one in np.eye(len(centres))])
-        for values, centres in zip(
-            OPPONENTS @ pixels.T, (LIGHTNESS, CHROMA, CHROMA), strict=True
-        )
+        for values, centres in zip(OPPONENTS @ pixels.T, (LIGHTNESS, CHROMA, CHROMA), strict=True)
     )
     counts = light.T @ (red[:, :, None] * yellow[:, None]).reshape(len(pixels), -1)
     return np.sqrt(counts.ravel() / len(pixels)).astype(np.float32)

@@ -17,9 +17,13 @@ def tracks_of(people, noise=0.4, seed=0, centres=None, start=None, faces=2, **co
     """A track for each entry of `people`, one after another unless `start` is given."""
     random, people = np.random.default_rng(seed), np.asarray(people)
     centres = random.normal(size=(people.max() + 1, 64)) if centres is None else centres
-    features = np.repeat(centres[people], faces, axis=0) + noise * random.normal(size=(faces * len(people), 64))
+    features = np.repeat(centres[people], faces, axis=0) + noise * random.normal(
+        size=(faces * len(people), 64)
+    )
     start = 2.0 * np.arange(len(people)) if start is None else np.asarray(start, float)
-    return Tracks.from_arrays(features, faces * np.arange(len(people) + 1), start=start, end=start + 1, **columns)
+    return Tracks.from_arrays(
+        features, faces * np.arange(len(people) + 1), start=start, end=start + 1, **columns
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -75,7 +79,9 @@ def test_one_cast_across_episodes_blocks_and_batches(monkeypatch):
 
 def test_clothing_places_faces_that_say_nothing_but_uniforms_do_not():
     people, poor = np.arange(60) % 2, np.arange(60) >= 56
-    tracks = tracks_of(people, faces=1, space=SPACE, start=np.where(poor, np.arange(60), np.arange(60) // 2 * 2))
+    tracks = tracks_of(
+        people, faces=1, space=SPACE, start=np.where(poor, np.arange(60), np.arange(60) // 2 * 2)
+    )
     features = np.where(poor[:, None], np.random.default_rng(5).normal(size=(60, 64)), tracks.features)
     tracks = replace(tracks, features=features.astype("f"), quality=np.where(poor, 0.2, 1).astype("f"))
     dressed = replace(tracks, clothing=np.array([[0.98, 0.2], [0.2, 0.98]], "f")[people])

@@ -30,7 +30,11 @@ def play(seed=0, lines=60, faces=FACES, episode="e1", lips=True):
         lips=motion if lips else motion * np.nan,
     )
     said = start[::2]
-    return tracks, Dialogue.from_arrays(said, said + 2.8, NAMES[speaker], scene=np.arange(lines) // 10), people
+    return (
+        tracks,
+        Dialogue.from_arrays(said, said + 2.8, NAMES[speaker], scene=np.arange(lines) // 10),
+        people,
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -41,7 +41,9 @@ def test_a_mouth_that_opens_shows_at_the_mouth_alone():
 def test_another_picture_loses_the_face_and_any_pose_is_safe():
     assert follow(texture(0, blur=1.5), texture(1, blur=1.5))[2] < 0.4
     for centre in (1e30, complex("nan"), -50 - 50j):
-        assert len(_patches.follow(texture(0), IDENTITY, texture(0)[:2, :2], IDENTITY, centre, 1e9, 0j, 0j)) == 5
+        assert (
+            len(_patches.follow(texture(0), IDENTITY, texture(0)[:2, :2], IDENTITY, centre, 1e9, 0j, 0j)) == 5
+        )
 
 
 @dataclass
@@ -80,7 +82,9 @@ def extract(frames):
 
 
 def test_a_face_is_followed_between_searches_and_back_to_its_entrance():
-    tracks, searches = extract(film(lambda t: [(10 + int(25 * t), 1, 0)] + [(230, 2, 2)] * int(1.6 <= t < 3.1)))
+    tracks, searches = extract(
+        film(lambda t: [(10 + int(25 * t), 1, 0)] + [(230, 2, 2)] * int(1.6 <= t < 3.1))
+    )
     np.testing.assert_allclose([tracks.start, tracks.end], [[0, 1.6], [4, 3.1]], atol=0.1)
     path = slice(*tracks.face_offsets[:2])
     np.testing.assert_allclose(tracks.boxes[path, 0], 10 + 25 * tracks.times[path], atol=2)
