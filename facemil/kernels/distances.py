@@ -47,7 +47,7 @@ def min_min_distances(
         rows, others = rows.astype(common, copy=False), others.astype(common, copy=False)
         largest = max(largest, other_largest)
     # Squares of very large or small features leave the range of float32. A power of two scales them exactly.
-    power = 0 if 2**-20 < largest < 2**40 else int(np.frexp(largest)[1])
+    power = 0 if 2**-20 < largest < 2**40 else int(np.frexp(largest)[1]) - 39
     if power:
         rows, others = np.ldexp(rows, -power), None if others is None else np.ldexp(others, -power)
     distances = core.min_min_distances(rows, offsets, others, other_offsets, thread_count(n_threads))

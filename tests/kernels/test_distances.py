@@ -96,6 +96,11 @@ def test_features_whose_squares_leave_the_range(dtype, power):
     assert (scaled == np.ldexp(min_min_distances(features, offsets), power)).all()
 
 
+def test_one_huge_face_leaves_the_others_their_distance():
+    distances = min_min_distances(np.float32([[1e25], [1], [2]]), [0, 1, 2, 3])
+    np.testing.assert_allclose(distances[1], [1e25, 0, 1], rtol=1e-6)
+
+
 def test_no_tracks_and_mixed_types():
     none, two = (np.empty((0, 2)), [0]), ([[0, 0], [3, 4]], [0, 1, 2])
     assert min_min_distances(*none).shape == (0, 0)
