@@ -5,9 +5,7 @@ corrects them, and scores the names that follow. Nothing is decoded.
 """
 
 import argparse
-import os
 import resource
-import runpy
 import statistics
 import sys
 import tempfile
@@ -16,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import facemil
+from benchmarks.runs import Run, evaluation_data
 from facemil.dialogue.subtitles import FILM_RATE, read_subtitles
 from facemil.text import read_text
 
@@ -66,28 +65,19 @@ def films(folder: Path) -> None:
     print(f"{FILMS} films ({len(lines)} lines): {seconds:.2f} s, {megabytes} MB for the whole process")
 
 
-def mistimed(out: Path, truth: Path, tools: Path) -> None:
-    from facemil.corpus import load
+def mistimed(out: Path, truth: Path) -> None:
     from facemil.naming.timing import retime
 
-    scorer = runpy.run_path(str(tools / "score.py"))
-    result = load(out)
-    probes = [probe for probe in scorer["read"](truth / "probes.csv") if probe["person"]]
-    rows = {(row["episode"], row["track"]): n for n, row in enumerate(scorer["read"](out / "tracks.csv"))}
-    shown = [
-        match and rows[match["episode"], match["track"]] for match in scorer["match_probes"](out, probes)
-    ]
-    cast = facemil.list_cast(result.tracks)
+    run = Run(out, truth)
+    cast = facemil.list_cast(run.tracks)
 
     def named(dialogues: dict) -> float:
-        names = facemil.name_tracks(result.tracks, dialogues, cast=cast).names
-        matches = [None if track is None else {"name": names[track]} for track in shown]
-        return scorer["name_scores"](probes, matches)["named"]
+        return run.score(facemil.name_tracks(run.tracks, dialogues, cast=cast))["named"]
 
     print("\n| Subtitles | named, as given | named, corrected | Worst error left |\n|---|---|---|---|")
     for title, (stretch, shift) in SLIPS.items():
         given, fixed, error = {}, {}, 0.0
-        for episode in result.episodes:
+        for episode in run.result.episodes:
             lines = episode.dialogue
             moved = replace(lines, start=lines.start * stretch + shift, end=lines.end * stretch + shift)
             given[episode.id], fixed[episode.id] = moved, retime(moved, episode.footage.tracks)
@@ -99,10 +89,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.dialogue", description=__doc__)
     parser.add_argument("--run", nargs=2, type=Path, metavar=("OUT", "TRUTH"))
     arguments = parser.parse_args()
-    if not (root := os.environ.get("FACEMIL_EVAL_DATA")):
-        print("skipped: FACEMIL_EVAL_DATA is not set")
-    elif arguments.run:
-        mistimed(*arguments.run, Path(root, "tools"))
+    root = evaluation_data()
+    if arguments.run:
+        mistimed(*arguments.run)
     else:
         episodes(Path(root, "data/dialogue/friends"))
         films(Path(root, "data/dialogue/other"))

@@ -96,11 +96,11 @@ def test_a_given_name_stands_against_the_dialogue():
 
 
 def test_the_bags_teach_the_estimator_the_faces():
-    tracks, dialogue, people = play()
+    (tracks, dialogue, _), (unseen, _, people) = play(), play(1)
     bags = make_bags(tracks, dialogue)
     assert bags.classes == ("Ann", "Bo", "Cy", "Di") and bags.priors.sum() == 6
     assert not make_bags(tracks, dialogue, scenes=False).priors.any()
-    given = SSMILBoost(random_state=0).fit(bags).predict(list(tracks.features[people < 4, None]))
+    given = SSMILBoost(random_state=0).fit(bags).predict(list(unseen.features[people < 4, None]))
     assert np.mean(given == NAMES[people[people < 4]]) > 0.95
 
 

@@ -1,0 +1,82 @@
+"""Where a video's CPU time goes, beside bare decoding; and a whole run on two cores against one."""
+
+import argparse
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+from unittest.mock import patch
+
+import av
+
+from benchmarks.runs import timed
+from facemil import make_method
+from facemil.video import extract, follow, reader
+
+spent = Counter()
+
+
+def clocked(stage, function):
+    def call(*arguments):
+        start = time.process_time()
+        result = function(*arguments)
+        spent[stage] += time.process_time() - start
+        return result
+
+    return call
+
+
+def clocked_items(stage, function):
+    def items(*arguments):
+        step = clocked(stage, next)
+        iterator = iter(function(*arguments))
+        while (item := step(iterator, None)) is not None:
+            yield item
+
+    return items
+
+
+def bare_decoding(path):
+    with av.open(path) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        return sum(1 for _ in container.decode(video=0))
+
+
+STAGES = {
+    "Decode": (reader.Reader, "__iter__", clocked_items),
+    "Shots": (extract, "mark_shots", clocked_items),
+    "Detect": (follow, "search", clocked),
+    "Follow, lips": (follow.Pose, "moved", clocked),
+    "Describe": (extract, "describe", clocked),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.stages", description=__doc__)
+    parser.add_argument("videos", nargs="+", type=Path)
+    parser.add_argument("--models", default="auto")
+    arguments = parser.parse_args()
+    method = make_method(models=arguments.models)
+    heads = ["Video", "Bare decoding", "Analysis", *STAGES, "Rest", "Two cores", "Memory"]
+    print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
+    for video in arguments.videos:
+        with tempfile.TemporaryDirectory() as out:
+            command = sys.executable, "-m", "facemil", "run", video, "-q", "--models", arguments.models
+            one, two = (timed(*command, f"--threads={count}", "-o", f"{out}/{count}") for count in (1, 2))
+        spent.clear()
+        clocked("bare", bare_decoding)(video)
+        with ExitStack() as stack:
+            for stage, (owner, name, wrap) in STAGES.items():
+                stack.enter_context(patch.object(owner, name, wrap(stage, getattr(owner, name))))
+            footage = clocked("all", lambda path: method.analyse(path, episode="e"))(video)
+        spent["Shots"] -= spent["Decode"]
+        shares = [spent[stage] / spent["all"] for stage in STAGES]
+        cells = [
+            f"{footage.height}p, {footage.seconds:.0f} s",
+            *(f"{spent[part]:.1f} s" for part in ("bare", "all")),
+            *(f"{share:.0%}" for share in [*shares, 1 - sum(shares)]),
+            f"{one.wall / two.wall:.2f}x",
+            f"{max(one.megabytes, two.megabytes):.0f} MB",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
