@@ -95,7 +95,9 @@ struct Cut {
     double gain = -1;
 };
 
-Cut best_cut(const double* sums, const int64_t* at_most, Index rows) {
+Cut best_cut(const double* sums, const Bins& bins, Index feature) {
+    const int64_t* at_most = bins.at_most + feature * bin_count;
+    const Index rows = bins.rows;
     double total = 0, below = 0;
     for (Index bin = 0; bin < bin_count; ++bin) total += sums[2 * bin];
     const double mean = total / rows;
@@ -104,7 +106,7 @@ Cut best_cut(const double* sums, const int64_t* at_most, Index rows) {
         below += sums[2 * bin];
         const double left = at_most[bin], excess = below - mean * left;
         if (left <= 0 || left >= rows) continue;
-        const double gain = excess * excess * rows / (left * (rows - left));
+        const double gain = excess * excess * (1 / (left + bins.ballast) + 1 / (rows - left + bins.ballast));
         if (gain > best.gain) best = {bin, gain};
     }
     return best;
@@ -130,8 +132,7 @@ void best_stumps(const Bins& bins, const StumpSearch& search, const FoundStumps&
         Index winner = c * length;
         Cut best;
         for (Index e = winner; e < (c + 1) * length; ++e) {
-            const Cut cut =
-                best_cut(&sums[e * bin_count * 2], bins.at_most + shortlists[e] * bin_count, bins.rows);
+            const Cut cut = best_cut(&sums[e * bin_count * 2], bins, shortlists[e]);
             if (cut.gain > best.gain) best = cut, winner = e;
         }
         found.features[c] = shortlists[winner];

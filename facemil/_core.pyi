@@ -5,7 +5,14 @@ def assign_bins(rows: NDArray, edges: NDArray, codes: NDArray, first: int, threa
 def widen_extremes(rows: NDArray, owners: NDArray, extremes: NDArray, /) -> None: ...
 def count_bins(codes: NDArray[np.uint8], threads: int, /) -> NDArray[np.int64]: ...
 def best_stumps(
-    codes: NDArray, at_most: NDArray, columns: NDArray, gradients: NDArray, shortlist: int, threads: int, /
+    codes: NDArray,
+    at_most: NDArray,
+    columns: NDArray,
+    gradients: NDArray,
+    shortlist: int,
+    ballast: float,
+    threads: int,
+    /,
 ) -> tuple[NDArray[np.int64], NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64]]: ...
 def add_stumps(
     columns: NDArray,

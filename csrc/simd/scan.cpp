@@ -29,7 +29,9 @@ FACEMIL_INLINE void read_row(const float* row, const float* end, Sum& into) {
 
 // `sums` are those of the gradients in each of `levels` equal ranges of bins.
 template <int levels, class Sum>
-void find_merit(const Sum* sums, const int64_t* at_most, Index rows, float* merits) {
+void find_merit(const Sum* sums, const Bins& bins, Index feature, float* merits) {
+    const int64_t* at_most = bins.at_most + feature * bin_count;
+    const Index rows = bins.rows;
     Sum total{}, below{}, best{};
     for (int i = 0; i < levels; ++i) total += sums[i];
     const Sum mean = total / float(rows);
@@ -37,8 +39,8 @@ void find_merit(const Sum* sums, const int64_t* at_most, Index rows, float* meri
         below += sums[i];
         const Index left = at_most[(i + 1) * (bin_count / levels) - 1];
         if (left <= 0 || left >= rows) continue;
-        const Sum merit =
-            (below - mean * float(left)) * square_root(rows / (float(left) * float(rows - left)));
+        const float scale = square_root(1 / (left + bins.ballast) + 1 / (rows - left + bins.ballast));
+        const Sum merit = (below - mean * float(left)) * scale;
         best = max(best, max(merit, -merit));
     }
     __builtin_memcpy(merits, &best, sizeof best);
@@ -177,8 +179,7 @@ struct Histograms {
             }
         }
         for (Index j = 0; j < count * parts; ++j)
-            find_merit<levels>(sums + j * levels, bins.at_most + columns[j / parts] * bin_count, bins.rows,
-                               merits + j * part);
+            find_merit<levels>(sums + j * levels, bins, columns[j / parts], merits + j * part);
     }
 
     static constexpr Scan scan = {group, cell_bytes, per_pass, pack, rate, group * levels};
@@ -234,7 +235,7 @@ struct OneClass {
             for (Index top = 0; top < bins.rows; top += scan_block)
                 add_block(bins.codes + columns[j] * bins.rows + top, static_cast<const int8_t*>(packed) + top,
                           min(scan_block, bins.rows - top), units[top / scan_block], sums);
-            find_merit<coarse_levels>(sums, bins.at_most + columns[j] * bin_count, bins.rows, merits + j);
+            find_merit<coarse_levels>(sums, bins, columns[j], merits + j);
         }
     }
 

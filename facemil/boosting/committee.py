@@ -21,6 +21,7 @@ from facemil.native import core
 from facemil.ragged import owners
 
 SUMMARY = "summary"
+_BALLAST = 0.05  # without it, thin cuts learn the training bags by heart, a few instances of each
 _SMALL = 2**22  # values, which a round searches in about a millisecond
 
 
@@ -84,6 +85,7 @@ def start(
     members: list[str], rows: Rows, width: int, loss: Loss, plan: Plan, random: np.random.Generator
 ) -> dict[str, Descent]:
     """A fit for each member. `rows` has `width` features, and then the distances to the exemplars."""
+    plan = replace(plan, ballast=_BALLAST)
     views = {}
     if SUMMARY in members:  # first, so that its floats are freed before the instances' bins are made
         summaries, singly = _view(SUMMARY, rows, loss.pooling, width)
@@ -96,7 +98,9 @@ def start(
     for role in members[1:]:
         bins, pooling = views.get(role, (instances, replace(loss.pooling, posterior=role)))
         columns, count = bins.codes.shape
-        limited = replace(plan, max_features=min(plan.searched(columns), max(budget // count, 1)))
+        searched = min(plan.searched(columns), max(budget // count, 1))
+        # A few summaries are soon parted without error. One bag's weight keeps that from outvoting the rest.
+        limited = replace(plan, max_features=searched, damping=1 / count if role == SUMMARY else 0)
         descents[role] = Descent(bins, replace(loss, pooling=pooling), limited, random)
     return descents
 

@@ -37,7 +37,7 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
     max_features : the features that a round searches: a share if a float (1.0 is all), else a count.
     prior_weight : the weight of unlabelled bags against labelled ones (lambda in Eq. 4).
     n_exemplars : how many sampled instances give a further feature, the distance to each.
-        "auto" takes 256 on small data, and fewer or none where they would slow the fit.
+        "auto" takes 128 on small data, and fewer or none where they would slow the fit.
     committee : whether to average with members that learn from rare witnesses, which "mean" cannot.
         False, with `n_exemplars=0`, is the paper's single classifier.
     early_stopping : whether to hold out `validation_fraction` of the labelled bags, stop once the loss on
@@ -59,7 +59,7 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         *,
         posterior: str = "mean",
         learning_rate: float = 0.3,
-        max_features: float = 0.1,
+        max_features: float = 0.05,
         prior_weight: float = 1.0,
         n_exemplars: int | str = "auto",
         committee: bool = True,

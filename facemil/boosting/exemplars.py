@@ -40,7 +40,7 @@ def choose_exemplars(
 ) -> Exemplars:
     """Up to `count` instances, drawn evenly from the bags. With "auto", as many as cost little time."""
     if isinstance(count, str) and count == "auto":
-        affordable = min(256, 2**21 // len(rows), 2**29 // (len(rows) * rows.width))
+        affordable = min(128, 2**21 // len(rows), 2**29 // (len(rows) * rows.width))
         count = affordable if affordable >= 32 else 0
     if not isinstance(count, int | Integral) or count < 0:
         raise InputError(f"n_exemplars must be 'auto', 0 or a positive integer, not {count!r}")

@@ -55,6 +55,8 @@ class Plan:
     max_features: float
     prior_weight: float
     threads: int
+    ballast: float = 0  # a share of the rows, added to both sides of a cut so that a thin side gains less
+    damping: float = 0  # a weight added to both sides, so that the steps shrink as the loss does
 
     def __post_init__(self) -> None:
         if not isinstance(self.n_estimators, Integral) or self.n_estimators < 1:
@@ -89,11 +91,12 @@ class Descent:
         bins, width = self._bins, len(self._bins.codes)
         count = self._plan.searched(width)
         columns = np.arange(width) if count == width else self._random.choice(width, count, replace=False)
+        ballast = self._plan.ballast * len(self.scores)
         features, cuts, _, sums = core.best_stumps(
-            bins.codes, bins.at_most, columns, self._gradients, _SHORTLIST, self._plan.threads
+            bins.codes, bins.at_most, columns, self._gradients, _SHORTLIST, ballast, self._plan.threads
         )
         # Each side's mean pseudo-label (Eq. 17), under the weights of Eqs. 15 and 16.
-        direction = sums[:, 0] / np.maximum(sums[:, 1], np.finfo(float).tiny)
+        direction = sums[:, 0] / np.maximum(sums[:, 1] + self._plan.damping, np.finfo(float).tiny)
         self._chosen.append((features, bins.edges[features, cuts], self._move(features, cuts, direction)))
 
     def stumps(self, rounds: int) -> Stumps:

@@ -36,7 +36,7 @@ def best_stumps(features: ArrayLike, gradients: ArrayLike, *, n_threads: int | N
     threads = thread_count(n_threads)
     bins = make_bins(rows, threads)
     best, cuts, gains, sums = core.best_stumps(
-        bins.codes, bins.at_most, np.arange(rows.width), targets, 0, threads
+        bins.codes, bins.at_most, np.arange(rows.width), targets, 0, 0, threads
     )
     counts = np.c_[bins.at_most[best, cuts], len(rows) - bins.at_most[best, cuts]]
     return BestStumps(best, bins.edges[best, cuts], sums[:, 0] / np.maximum(counts, 1), gains)

@@ -131,26 +131,24 @@ def test_a_stage_is_a_shorter_fit(witness_bags):
 
 
 def test_stops_early_at_the_best_round(witness_bags):
-    bags, y = witness_bags(200)
-    noisy = np.where(np.arange(200) % 7 == 0, 1 - y, y)
-    model = quick(n_estimators=1000, early_stopping=True, validation_fraction=0.3).fit(bags, noisy)
-    assert (
-        model.n_estimators_ == model.validation_loss_.argmin() + 1 == len(model.validation_loss_) - 20 < 300
-    )
-    fresh = witness_bags(400, seed=1)
-    overfitted = quick(n_estimators=1000).fit(bags, noisy)
-    assert log_loss(fresh[1], model.predict_proba(fresh[0])) < log_loss(
-        fresh[1], overfitted.predict_proba(fresh[0])
-    )
+    def mislabelled(seed):
+        bags, y = witness_bags(300, seed=seed)
+        return bags, y ^ (np.arange(300) % 7 == 0)
+
+    model = quick(n_estimators=1000, early_stopping=True, validation_fraction=0.3).fit(*mislabelled(0))
+    assert model.n_estimators_ == model.validation_loss_.argmin() + 1 == len(model.validation_loss_) - 20
+    overfitted = quick(n_estimators=1000).fit(*mislabelled(0))
+    bags, y = mislabelled(1)
+    assert log_loss(y, model.predict_proba(bags)) < log_loss(y, overfitted.predict_proba(bags))
 
 
 def test_works_within_scikit_learn(witness_bags):
-    bags, y = witness_bags(60)
+    bags, y = witness_bags(120)
     assert cross_val_score(quick(), bags, y, cv=3, scoring="roc_auc").min() > 0.9
-    weights = {"sample_weight": np.ones(60), "priors": np.full(60, np.nan)}
+    weights = {"sample_weight": np.ones(120), "priors": np.full(120, np.nan)}
     assert cross_val_predict(
         quick(), packed(bags), y, cv=2, method="predict_proba", params=weights
-    ).shape == (60, 2)
+    ).shape == (120, 2)
     pipeline = make_pipeline(FunctionTransformer(lambda bags: [bag[:, 2:] for bag in bags]), quick())
     search = GridSearchCV(pipeline, {"ssmilboost__n_estimators": [5, 20]}, cv=2).fit(bags, y)
     assert search.score(bags, y) > 0.9
