@@ -34,6 +34,8 @@ class Scores(NamedTuple):
         """Each track's name, and the confidence: its lead over the next. Below `least`, the name is ""."""
         values = np.pad(self.values, [(0, 0), (2, 0)], constant_values=-np.inf)
         second, first = np.sort(values, axis=1)[:, -2:].T
+        # A lone name is up against "somebody else", whose score is the opposite of its own.
+        second = np.where(second > -np.inf, second, -first)
         lead = np.subtract(first, second, out=np.zeros(len(first)), where=first > -np.inf)
         return np.array(["", "", *self.names], object)[values.argmax(axis=1) * (lead >= least)], lead
 

@@ -72,6 +72,7 @@ def test_a_saved_model_names_new_tracks_by_appearance(tmp_path):
 def test_a_narrow_lead_is_refused_and_no_dialogue_gives_no_names():
     scores = Scores(["a", "b"], np.array([[2, -1], [0, 0.25], [-np.inf, -np.inf]]))
     assert [column.tolist() for column in scores.best(0.5)] == [["a", "", ""], [3, 0.25, 0]]
+    assert Scores(["a"], np.array([[1.0], [-1.0]])).best()[0].tolist() == ["a", ""]
     tracks = episode("e1", 0)[0]
     listed = list_cast(tracks, grouping=ManifoldGrouping())
     named = name_tracks(tracks, {}, cast=listed, namer=TrackNamer())
