@@ -79,7 +79,8 @@ def run(
         Memory(folder.store)
         name = method if isinstance(method, str) else None
         if isinstance(method, str):
-            models = models if detector and descriptor else _models(folder, models)
+            if method == "default" and not (detector and descriptor):
+                models = _models(folder, models)
             method = make_method(method, models, detector=detector, descriptor=descriptor)
         photographs, notes = ({}, []) if gallery is None else read_gallery(absolute(gallery), method)
         notes += _unpaired_notes(unpaired)

@@ -38,7 +38,7 @@ class TrackNamer:
     """A namer for `name_tracks`. Tracks with one name are one person; the rest stay in their groups.
 
     `scorer` is `ssmil`, one of the baselines, or a fitted `NameModel`. A track whose best score leads by
-    less than `least` gets no name. The confidence in a name is the tanh of that lead.
+    less than `least` gets no name. The confidence in a name is lead / (1 + lead).
     """
 
     scorer: Scorer | NameModel = ssmil
@@ -64,6 +64,5 @@ class TrackNamer:
                 names[rules.root == min(pair, key=lambda track: (stands[track], lead[track]))] = ""
         named = names != ""
         groups = np.where(named, len(tracks) + np.unique(names, return_inverse=True)[1], cast.labels)
-        return Cast.ranked(
-            groups, names, np.where(named & ~stands, np.tanh(lead), cast.confidence), tracks.seconds
-        )
+        confidence = np.where(named & ~stands, 1 - 1 / (1 + np.abs(lead)), cast.confidence)
+        return Cast.ranked(groups, names, confidence, tracks.seconds)
