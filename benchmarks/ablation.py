@@ -18,6 +18,7 @@ WITHOUT = {
     "Removing the drift of poor faces": ("cast.looks.POSE_RIDGE", 1e9),
     "The video's own threshold": ("cast.looks.PRIOR_PAIRS", (1e9, 1e9)),
     "Poor faces joining clear ones": ("cast.agglomerate.JOIN_ODDS", 0),
+    "Placing poor faces again": ("cast.seating.POOR", 0),
     "Lips": ("naming.speaking.LIP_ODDS", 0),
     "Scene bags": ("naming.claims.LAMBDA", 0),
     "Names parting look-alikes": ("naming.names.look_alikes", lambda *_: ()),

@@ -10,6 +10,7 @@ from facemil.cast._linkage import link
 from facemil.cast.clothes import clothing_odds
 from facemil.cast.constraints import Rules
 from facemil.cast.looks import Looks
+from facemil.cast.seating import reseat
 from facemil.tracks import Tracks
 
 BLOCK = 2000
@@ -55,7 +56,8 @@ def _link_block(
     if provisional is not None:
         odds += clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
         odds += JOIN_ODDS * np.abs(looks.weights[:, None] - looks.weights)
-    return link(-odds, conflicts, looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
+    groups = link(-odds, conflicts.copy(), looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
+    return groups if provisional is None else reseat(groups, odds, conflicts, looks.weights)
 
 
 def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> NDArray:

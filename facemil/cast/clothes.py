@@ -7,7 +7,7 @@ from facemil.tracks import Tracks
 
 LAGS = 0, 60, 600  # seconds between tracks: each band is weighed alone, for clothes change between scenes
 LEAST_PAIRS = 6
-MOST_ODDS = 4.0
+MOST_ODDS = 5.0
 
 
 def clothing_odds(tracks: Tracks, groups: NDArray, conflicts: NDArray) -> NDArray:
