@@ -16,6 +16,7 @@ from facemil.errors import DialogueError, VideoError
 from facemil.tracks import Footage, Space, Tracks
 
 MAPPED_FROM_BYTES = 1 << 20
+MOST_BYTES = 2_000_000_000  # NumPy's limit for one record is 2 ** 31
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Store:
             for field in fields(each)
         }
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        if sum(array.nbytes for array in arrays.values()) > MOST_BYTES:
+            raise VideoError("its faces take more than the 2 GB that one video may have: cut it into parts")
         facts = {
             "space": asdict(footage.tracks.space),
             "width": int(footage.width),
