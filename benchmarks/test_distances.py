@@ -75,7 +75,7 @@ CONTENDERS = {
 def test_min_min(race, size, kind, contender):
     features, offsets = make_tracks(size, kind)
     work = "Min-min, {}: {:,} tracks, {:,} x {:,}".format(kind, *SHAPES[size, kind])
-    rounds = {"small": None, "paper": 2, "large": 1}[size]
+    rounds = None if len(features) < 10_000 else 2 if size == "paper" else 1
     distances = race(work, contender, lambda: CONTENDERS[contender](features, offsets), rounds)
     tracks = np.split(features, offsets[1:-1])
     for i, j in np.random.default_rng(1).integers(len(tracks), size=(200, 2)):
