@@ -47,7 +47,5 @@ for folder in arguments.sets:
         scores = scorer()["score"](out, folder / "truth")
         cells = [f"{scores[figure]:.3f}" if figure in scores else "" for figure in FIGURES]
         ratio = f"{costs['rival'].cpu / cost.cpu:.1f}x" if arguments.rival else ""
-        print(
-            f"| {folder.name} | {name} | {' | '.join(cells)} | {cost.cpu:.1f} s | {ratio} | {cost.megabytes:.0f} MB |",
-            flush=True,
-        )
+        cells += [f"{cost.cpu:.1f} s", ratio, f"{cost.megabytes:.0f} MB"]
+        print(f"| {folder.name} | {name} | {' | '.join(cells)} |", flush=True)

@@ -18,6 +18,7 @@ BATCH = 1000
 MARGINS = 3.0, 1.0, 0.5  # the log odds that a merge needs, in each pass: sure groups teach the next
 MIRROR_ODDS = 4.0  # and how many more, to believe that one person is on screen twice
 JOIN_ODDS = 1.5  # favours a poor face joining a clear one, but not another poor one: it bridges nothing
+TELLING_CLOTHES = 2.0  # log odds
 PLACED_ODDS = 2.0  # that a track is rightly placed, where its face says nothing either way
 
 
@@ -53,11 +54,15 @@ def _link_block(
     place = np.full(len(tracks), -1)
     place[block] = np.arange(len(block))
     conflicts, odds = rules.conflicts(place, len(block)), looks.odds(looks)
+    dressed = False
     if provisional is not None:
-        odds += clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
+        clothes = clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
+        dressed = np.abs(clothes).max() >= TELLING_CLOTHES
+        odds += clothes
         odds += JOIN_ODDS * np.abs(looks.weights[:, None] - looks.weights)
     groups = link(-odds, conflicts.copy(), looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
-    return groups if provisional is None else reseat(groups, odds, conflicts, looks.weights)
+    # Without clothes to tell by, a poor face that fits nobody is better left alone than guessed at.
+    return reseat(groups, odds, conflicts, looks.weights) if dressed else groups
 
 
 def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> NDArray:

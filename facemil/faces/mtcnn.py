@@ -25,6 +25,7 @@ PYRAMID_STEP = 0.709
 PROPOSAL_SCORE = 0.6
 REVIEW_SCORE = 0.6
 CHANNEL_BLOCK = 16
+BATCH = 8  # more crops at once leave the cache, and onnxruntime keeps the memory
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,9 @@ class MTCNN:
         crops = np.array(
             [_shrunk(_cut(picture, *window[:3]), size, size) for window in windows.astype(int).tolist()]
         )
-        return windows, _network(network, self.providers)(planes(crops))[..., 0, 0]
+        run = _network(network, self.providers)
+        outputs = [run(planes(crops[first : first + BATCH])) for first in range(0, len(crops), BATCH)]
+        return windows, np.vstack(outputs)[..., 0, 0]
 
 
 def _scores(outputs: NDArray) -> NDArray:

@@ -76,6 +76,9 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
+        options.enable_mem_pattern = (
+            False  # it would keep a plan, and a block of memory, for each input shape
+        )
         model = write_model(self.nodes, self.constants, self.INPUT, result)
         session = onnxruntime.InferenceSession(model, options, providers=list(providers))
         return lambda pictures: session.run(None, {Graph.INPUT: pictures})[0]
