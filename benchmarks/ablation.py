@@ -23,6 +23,7 @@ WITHOUT = {
     "Scene bags": ("naming.claims.LAMBDA", 0),
     "Names parting look-alikes": ("naming.names.look_alikes", lambda *_: ()),
     "Names joining groups": ("naming.names.LINE_ODDS", 0),
+    "Dialogue moving stray pieces": ("naming.pieces.MOVE_ODDS", np.inf),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.ablation", description=__doc__)

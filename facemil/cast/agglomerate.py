@@ -92,7 +92,5 @@ def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> 
 def _confidence(groups: NDArray, looks: Looks) -> NDArray:
     """How like the rest of its group each track's face is. A track alone is as sure as its face is clear."""
     group = looks.pooled(groups, len(groups))[groups]
-    rest = group.weights - looks.weights
-    total = looks.paired_odds(group) * group.weights - looks.paired_odds(looks) * looks.weights
-    odds = PLACED_ODDS + total / np.maximum(rest, 1e-3)
-    return np.where(rest > 1e-3, (1 + np.tanh(odds / 2)) / 2, looks.weights)
+    odds = PLACED_ODDS + looks.odds_with_rest(group)
+    return np.where(group.weights > looks.weights, (1 + np.tanh(odds / 2)) / 2, looks.weights)

@@ -72,9 +72,10 @@ class Looks:
         """(len(self), len(other)) float32."""
         return self.rows @ other._swapped().T
 
-    def paired_odds(self, other: "Looks") -> NDArray:
-        """The diagonal of `odds`."""
-        return np.einsum("ij,ij->i", self.rows, other._swapped())
+    def odds_with_rest(self, wholes: "Looks") -> NDArray:
+        """Each row's mean odds with what else is pooled in the same row of `wholes`."""
+        rest = wholes.rows * wholes.weights[:, None] - self.rows * self.weights[:, None]
+        return np.einsum("ij,ij->i", rest, self._swapped()) / np.maximum(wholes.weights - self.weights, 1e-3)
 
     def _swapped(self) -> NDArray:
         return np.hstack([self.rows[:, :-2], self.rows[:, :-3:-1]])

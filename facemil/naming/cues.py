@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from facemil.boosting.bags import Bags
 from facemil.dialogue import Dialogue
 from facemil.errors import InputError
-from facemil.naming.speaking import sightings
+from facemil.naming.speaking import Sightings, sightings
 from facemil.ragged import group_sums, offsets_of, ranges
 from facemil.tracks import Tracks
 
 SILENT_WEIGHT = 0.3  # many a speaker's lips hardly move
 SILENT_PRESENCE = 0.1  # the chance that a character with no line is in a scene
+UNHEARD = 0.7  # seconds of evidence that a face is anyone's in its scene, before any line
 
 Dialogues = Dialogue | Mapping[str, Dialogue]
 
@@ -27,6 +28,7 @@ class Cues(NamedTuple):
     against: NDArray  # (tracks, names): speaking another's, silent in that name's, or beside its speaker
     scene: NDArray  # (tracks,)
     priors: NDArray  # (scenes, names): the chance that the name is on screen in the scene
+    likelihood: NDArray  # (tracks, names + 1): log, by the dialogue alone; the last is of a silent extra
 
 
 def episodes_with(tracks: Tracks, dialogue: Dialogues) -> Iterator[tuple[NDArray, Dialogue]]:
@@ -65,9 +67,21 @@ def gather_cues(tracks: Tracks, dialogue: Dialogue) -> Cues:
     # A track belongs to the scene of the nearest line.
     edges = (np.maximum.accumulate(dialogue.end)[:-1] + dialogue.start[1:]) / 2
     nearest = np.searchsorted(edges, (tracks.start + tracks.end) / 2)
-    return Cues(
-        names, speaking, against, scene[nearest], np.maximum(1 - (1 - rate) ** lines, SILENT_PRESENCE)
-    )
+    priors = np.maximum(1 - (1 - rate) ** lines, SILENT_PRESENCE)
+
+    likelihood = _likelihood(seen, speaker[seen.line], dialogue, priors[scene[nearest]])
+    return Cues(names, speaking, against, scene[nearest], priors, likelihood)
+
+
+def _likelihood(seen: Sightings, speaker: NDArray, dialogue: Dialogue, present: NDArray) -> NDArray:
+    """A face is the speaker's, or else that of anyone else in the scene, or of an extra."""
+    present = np.column_stack([present, np.ones(len(present))])
+    seconds = seen.share * (dialogue.end - dialogue.start)[seen.line]
+    own, other = np.zeros((2, *present.shape))
+    np.add.at(own, (seen.track, speaker), seconds * seen.speaks)
+    np.add.at(other, (seen.track, speaker), seconds * (1 - seen.speaks))
+    listening = other.sum(axis=1, keepdims=True) - other + UNHEARD
+    return np.log(own + listening * present / present.sum(axis=1, keepdims=True))
 
 
 def make_bags(tracks: Tracks, dialogue: Dialogues, *, scenes: bool = True) -> Bags:

@@ -13,7 +13,7 @@ from facemil.cast.result import Cast, Hints
 from facemil.errors import InputError
 from facemil.naming.claims import Claims
 from facemil.naming.cues import Dialogues, episodes_with, gather_cues
-from facemil.naming.splits import look_alikes
+from facemil.naming.pieces import Pieces, look_alikes, move_strays
 from facemil.tracks import Tracks
 
 LEAST_CHANCE = 0.25
@@ -36,28 +36,28 @@ def name_people(tracks: Tracks, dialogue: Dialogues, cast: Cast, hints: Hints, n
         return cast
     rules, count = Rules.of(tracks, hints), labels.max() + 1
     looks = Looks.learn(tracks, rules.together)
-    free = (cast.names == "") & (np.bincount(rules.root)[rules.root] == 1)
-    for index, cues in episodes:
-        movable = index[free[index]]
-        for piece in look_alikes(labels[movable], looks[movable], cues.speaking[free[index]]):
-            labels[movable[piece]], count = count, count + 1
+    free = (
+        (cast.names == "")
+        & (np.bincount(rules.root)[rules.root] == 1)
+        & ~np.isin(rules.root, rules.different)
+    )
+    pieces = [Pieces.cut(index, cues, free, labels, looks) for index, cues in episodes]
+    for piece in [piece for some in pieces for piece in look_alikes(some, labels)]:
+        labels[piece], count = count, count + 1
 
     claims = Claims(looks[known].pooled(labels[known], count), n_threads)
     for index, cues in episodes:
         claims.add(cues, labels[index], tracks.seconds[index])
     called = np.full(count, "", object)
     called[labels[known]] = cast.names[known]
-    met, seen_in = defaultdict(set), defaultdict(set)
-    for one, other in np.unique(labels[np.vstack([rules.together, rules.different])], axis=0).tolist():
-        met[one].add(other)
-        met[other].add(one)
-    for group, episode in zip(labels.tolist(), tracks.episode.tolist(), strict=True):
-        seen_in[group].add(episode)
-    person, sureness = _settle(claims, called, met, seen_in)
+    person, sureness = _settle(claims, called, labels, tracks, rules)
+    labels[known] = person[labels[known]]
+    people = looks[known].pooled(labels[known], count)
+    for some in pieces:
+        move_strays(some, labels, called, people, rules.together)
 
     names, confidence = cast.names.copy(), cast.confidence.copy()
     names[known], confidence[known] = called[labels[known]], confidence[known] * sureness[labels[known]]
-    labels[known] = person[labels[known]]
     return Cast.ranked(labels, names, confidence, tracks.seconds)
 
 
@@ -81,9 +81,15 @@ def name_tracks(
 
 
 def _settle(
-    claims: Claims, called: NDArray, met: dict[int, set[int]], seen_in: dict[int, set[int]]
+    claims: Claims, called: NDArray, labels: NDArray, tracks: Tracks, rules: Rules
 ) -> tuple[NDArray, NDArray]:
     """Fill in `called`, best claims first. Returns each group's person, and the confidence in its name."""
+    met, seen_in = defaultdict(set), defaultdict(set)
+    for one, other in np.unique(labels[np.vstack([rules.together, rules.different])], axis=0).tolist():
+        met[one].add(other)
+        met[other].add(one)
+    for group, episode in zip(labels.tolist(), tracks.episode.tolist(), strict=True):
+        seen_in[group].add(episode)
     person, sureness = np.arange(len(called)), np.ones(len(called))
     holders = {name: [group] for group, name in enumerate(called) if name}
     best = {group: claims.best(group) for group in claims.names if not called[group]}
