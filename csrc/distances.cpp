@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 #include <mutex>
-#include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "buffer.h"
@@ -33,7 +33,10 @@ public:
         }
         std::stable_sort(pieces_.begin(), pieces_.end(), [](Piece a, Piece b) { return a.size > b.size; });
         Index code = 0;
-        for (Piece& piece : pieces_) piece.code = code, code += piece.size + 1;
+        for (Piece& piece : pieces_) {
+            piece.code = code;
+            code += piece.size + 1;
+        }
     }
 
     Index count() const { return pieces_.size(); }
@@ -152,7 +155,7 @@ private:
         const Buffer<Word> scratch(width * (most_chunk_rows + 8));
         const Buffer<T> least(stride * most_chunk_rows);
         loops.pack(columns, packed.data());
-        double saved = 0;
+        double saved = 0;  // against the direct way, of whose cost the products take up to half
         // The first chunk is short, so that little is lost if the screen is no help.
         for (Index height = most_chunk_rows / 8; task.top < task.bottom && saved >= 0;
              height = most_chunk_rows) {
@@ -194,7 +197,8 @@ private:
 
     const DirectLoops<T>& direct_ = direct_loops<T>();
     const ScreenLoops<T>& screen_ = screen_loops<T>();
-    Pieces<T>&rows_, &columns_;
+    Pieces<T>& rows_;
+    Pieces<T>& columns_;
     Matrix<const T> features_ = rows_.block(0, 0).features;
     Matrix<T> out_;
     Workers& workers_;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -14,7 +14,8 @@ namespace facemil {
 namespace {
 
 constexpr Index tile_area = tile_side * tile_side;
-constexpr Index tiles_per_task = 4;
+constexpr Index tiles_per_task = 2;
+constexpr Index tiles_per_thread = 14;  // fewer do not pay for starting one
 
 // The matrix as tiles. If it is symmetric, those below the diagonal are left out, which halves the work.
 template <class T>
@@ -25,22 +26,32 @@ public:
         if (!read(true)) read(false);
     }
 
+    // Each pivot has three phases: its own tile, the arms in its row and column, and the rest. They are too
+    // short to start threads for, so all are one run, in which a task waits for the phases before its own.
     void shorten() {
-        for (Index pivot = 0; pivot < side_; ++pivot) {
-            loops_.close(tile(pivot, pivot));
-            in_batches(side_, [&](Index other) {
-                if (other != pivot) relax_arms(pivot, other);
-            });
-            in_batches(places_.size(), [&](Index place) {
-                const auto [i, j] = places_[place];
-                if (i != pivot && j != pivot) loops_.relax(tile(i, j), arm(i, pivot, i), arm(pivot, j, j));
-            });
-        }
+        const Index arms = ceil_div(side_, tiles_per_task), rest = ceil_div(places_.size(), tiles_per_task);
+        std::atomic<Index> done{0};
+        const auto work = [&](Index task, Index worker) {
+            const Index pivot = task / (1 + arms + rest), step = task % (1 + arms + rest);
+            const Index batch = step == 0 ? 0 : step <= arms ? step - 1 : step - 1 - arms;
+            while (done < task - batch) {
+                workers_.checkpoint(worker);
+                std::this_thread::yield();
+            }
+            if (step == 0)
+                loops_.close(tile(pivot, pivot));
+            else if (step <= arms)
+                in_batch(batch, side_, [&](Index other) { relax_arms(pivot, other); });
+            else
+                in_batch(batch, places_.size(), [&](Index place) { relax_rest(pivot, place); });
+            ++done;
+        };
+        workers_.run(side_ * (1 + arms + rest), work, most_threads());
     }
 
     void write(T* out) {
         const Index nodes = distances_.rows;
-        in_batches(places_.size(), [&](Index place) {
+        for_each_place([&](Index place) {
             const auto [i, j] = places_[place];
             const Matrix<const T> from{tile(i, j), extent(i), extent(j), tile_side, 1};
             for (Index row = 0; row < from.rows; ++row)
@@ -64,10 +75,16 @@ private:
     }
 
     void relax_arms(Index pivot, Index other) const {
+        if (other == pivot) return;
         T *centre = tile(pivot, pivot), *across = arm(pivot, other, other), *down = arm(other, pivot, other);
         if (!symmetric_ || other > pivot) loops_.relax(across, centre, across);
         if (!symmetric_ || other < pivot) loops_.relax(down, down, centre);
         if (symmetric_) other > pivot ? mirror(across, down) : mirror(down, across);
+    }
+
+    void relax_rest(Index pivot, Index place) const {
+        const auto [i, j] = places_[place];
+        if (i != pivot && j != pivot) loops_.relax(tile(i, j), arm(i, pivot, i), arm(pivot, j, j));
     }
 
     void fill(Index i, Index j, T* to) const {
@@ -87,7 +104,7 @@ private:
             for (Index j = symmetric ? i : 0; j < side_; ++j) places_.emplace_back(i, j);
         tiles_ = Buffer<T>((places_.size() + side_) * tile_area);
         std::atomic<bool> holds{true};
-        in_batches(places_.size(), [&](Index place) {
+        for_each_place([&](Index place) {
             if (!holds) return;
             const auto [i, j] = places_[place];
             T* kept = tile(i, j);
@@ -104,14 +121,20 @@ private:
         return holds;
     }
 
+    Index most_threads() const { return places_.size() / tiles_per_thread; }
+
     template <class Work>
-    void in_batches(Index count, Work work) {
-        const auto batch = [&](Index task, Index) {
-            for (Index i = task * tiles_per_task; i < std::min((task + 1) * tiles_per_task, count); ++i)
-                work(i);
-        };
-        // Starting a thread takes as long as a few tiles, and this many threads balance the two.
-        workers_.run(ceil_div(count, tiles_per_task), batch, Index(std::sqrt(count) / 2));
+    static void in_batch(Index batch, Index count, Work work) {
+        for (Index i = batch * tiles_per_task; i < std::min((batch + 1) * tiles_per_task, count); ++i)
+            work(i);
+    }
+
+    template <class Work>
+    void for_each_place(Work work) {
+        const Index count = places_.size();
+        workers_.run(
+            ceil_div(count, tiles_per_task), [&](Index task, Index) { in_batch(task, count, work); },
+            most_threads());
     }
 
     const PathLoops<T>& loops_ = path_loops<T>();
