@@ -11,6 +11,7 @@ import subprocess
 import sys
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from facemil.cast import anisotropic
 from facemil.evaluation import evaluate, plots
 from facemil.evaluation.scores import RECALLS
 from facemil.kernels.boosting import POSTERIORS
-from facemil.naming import baselines
+from facemil.naming import appearance, baselines
 from facemil.naming.appearance import ssmil
 from facemil.naming.by_track import score_tracks
 
@@ -35,6 +36,8 @@ BASELINES = {
     "nearest track": baselines.nearest_track,
 }
 LEARNERS = {"MIL": {"prior_weight": 0}, "SSMIL": {}}
+COMPARED = ("nearest track", "MIL mean", "SSMIL mean")
+STRICT = 0.6  # a margin for the speaking cue that leaves about a third of its labels
 CLASSES = (anisotropic.high_precision, anisotropic.high_recall, anisotropic.anisotropic)
 
 
@@ -49,7 +52,7 @@ def cpu_seconds():
     return sum(os.times()[:4])
 
 
-def naming_curves(result, truth):
+def naming_curves(result, truth, only=None):
     """For each namer, a curve for each seed, over the tracks of characters who have a name."""
     dialogues = {episode.id: episode.dialogue for episode in result.episodes}
     named = truth.name != ""
@@ -66,7 +69,7 @@ def naming_curves(result, truth):
             truth.name[named], names[truth.track[named]], lead[truth.track[named]]
         )
 
-    return {name: list(map(curve, seeded)) for name, seeded in scorers.items()}
+    return {name: list(map(curve, seeded)) for name, seeded in scorers.items() if name in (only or scorers)}
 
 
 def percents(curves):
@@ -112,7 +115,7 @@ def main(work, shared):
         if not (work / name / "truth" / "cuts.csv").exists():
             tool("make_episodes.py", work / name, "--episodes", "2", "--faces", shared / "data/faces" / faces)
     sets = {name: work / name for name in RENDERED} | {"scene": shared / "data/footage/scene"}
-    whole, cues, namers, casts = [], [], {}, []
+    whole, cues, namers, scarce, casts = [], [], {}, [], []
     for method, features in FEATURES.items():
         for name, folder in sets.items():
             out, start = work / f"{name}-{method}", cpu_seconds()
@@ -148,7 +151,15 @@ def main(work, shared):
             )
             casts.append([name, features, *cast_row(result, truth)])
             curves = namers[f"{name}, {features}"] = naming_curves(result, truth)
-            compared = {key: curves[key][0] for key in ("nearest track", "MIL mean", "SSMIL mean")}
+            with patch.object(appearance, "CLEAR", STRICT):
+                scarce.append(
+                    [
+                        name,
+                        features,
+                        *(percents(each)[-1] for each in naming_curves(result, truth, COMPARED).values()),
+                    ]
+                )
+            compared = {key: curves[key][0] for key in COMPARED}
             plots.precision_recall(compared).savefig(work / f"{name}-{features}.png")
 
     header = [
@@ -167,6 +178,7 @@ def main(work, shared):
         ["Namer", *namers],
         [[namer, *(percents(each[namer])[-1] for each in namers.values())] for namer in curves],
     )
+    table("The same with a stricter speaking cue", ["Set", "Features", *COMPARED], scarce)
     for title, each in namers.items():
         rows = [[namer, *percents(seeded)] for namer, seeded in each.items() if "MIL" in namer]
         table(f"Table 2: {title}", ["Recall", *(f"{recall:.0%}" for recall in RECALLS)], rows)

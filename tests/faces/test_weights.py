@@ -32,10 +32,11 @@ except ModelError as error:
 class Hub(BaseHTTPRequestHandler):
     def do_HEAD(self):
         self.server.requests += 1
-        if self.command in self.server.ignores:
+        known = self.path.endswith("/main/model.onnx")
+        if known and self.command in self.server.ignores:
             self.server.closing.wait()
             return
-        self.send_response(self.server.status if self.path.endswith("/main/model.onnx") else 404)
+        self.send_response(self.server.status if known else 404)
         self.send_header("X-Repo-Commit", "a" * 40)
         self.send_header("ETag", SHA256)
         self.send_header("Content-Length", str(len(CONTENTS)))
