@@ -29,5 +29,6 @@ arguments, rest = parser.parse_known_args()
 # The libraries read these as they load. The first two, where someone has set them, can halve NumPy's speed.
 os.environ.pop("OPENBLAS_CORETYPE", None)
 os.environ.pop("OPENBLAS_L2_SIZE", None)
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ |= ONE_THREAD | (HELD_TO_AVX2 if arguments.avx2 else {})
 sys.exit(pytest.main([str(Path(__file__).parent), "-q", "--benchmark-quiet", *rest]))

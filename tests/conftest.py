@@ -10,6 +10,7 @@ import facemil
 # Set before any test imports huggingface_hub, and inherited by the commands that tests start.
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["FACEMIL_MODELS"] = "builtin"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import it themselves
 
 
 @pytest.fixture(scope="session")

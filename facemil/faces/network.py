@@ -1,6 +1,9 @@
 """Building ONNX graphs from arrays, and running them on one thread."""
 
+import os
 from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +12,31 @@ from facemil.errors import ModelError
 from facemil.faces.onnx_file import Node, write_model
 
 CPU = ("CPUExecutionProvider",)
+NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
 
 Network = Callable[[NDArray], NDArray]
+
+
+@cache
+def _runtime() -> Any:
+    """onnxruntime without its telemetry, which by default reports to Microsoft from the moment it loads."""
+    # It reads the variable once, as it loads, so the caller's environment can be put back.
+    unset = NO_TELEMETRY not in os.environ
+    os.environ.setdefault(NO_TELEMETRY, "1")
+    try:
+        import onnxruntime
+    finally:
+        if unset:
+            os.environ.pop(NO_TELEMETRY, None)
+    onnxruntime.disable_telemetry_events()  # in case the caller loaded it first
+    return onnxruntime
 
 
 def checked_providers(providers: Sequence[str] | None) -> tuple[str, ...]:
     """The execution providers, if this onnxruntime has them all; it would fall back to the CPU unasked."""
     if not providers:
         return CPU
-    import onnxruntime
-
-    available = onnxruntime.get_available_providers()
+    available = _runtime().get_available_providers()
     wanted = (providers,) if isinstance(providers, str) else tuple(providers)
     for provider in wanted:
         if provider not in available:
@@ -71,8 +88,7 @@ class Graph:
 
     def compile(self, result: str, providers: Sequence[str]) -> Network:
         """The function from the input to `result`, on one thread: onnxruntime would spin on every core."""
-        import onnxruntime
-
+        onnxruntime = _runtime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3
