@@ -64,6 +64,8 @@ class Tracks:
             raise InputError("features and clothing must be 2-D, and boxes must have four columns")
         if self.start.ndim != 1 or self.end.ndim != 1 or (self.end < self.start).any():
             raise InputError("start and end must be one time for each track, with no end before its start")
+        if not np.isin(np.flatnonzero(np.diff(self.times) < 0) + 1, self.face_offsets).all():
+            raise InputError("times must rise within each track")
 
     def __len__(self) -> int:
         return len(self.offsets) - 1

@@ -33,6 +33,7 @@ def test_taking_and_joining_keep_each_tracks_rows():
         ({"start": [0, 1]}, "start has 2 values"),
         ({"end": [1, 0, 3]}, "no end before its start"),
         ({"episode": ["a"]}, "episode has 1 values"),
+        ({"face_offsets": [0, 2, 2, 3], "times": [0.5, 0, 2]}, "times must rise"),
         ({"colour": [1, 2, 3]}, "no column 'colour'"),
     ],
 )

@@ -1,5 +1,6 @@
 """The default tracker: search the whole picture now and then, and follow each face in between."""
 
+from bisect import bisect
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -108,6 +109,7 @@ class Follower:
     def track(self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor) -> Iterator[Trail]:
         faces: list[Face] = []
         past: deque[tuple[Frame, list[Pose]]] = deque(maxlen=MEMORY)
+        times: list[float] = []
         searched, searches, end = -np.inf, 0, 0.0
         for frame in frames:
             end = frame.time + frame.duration
@@ -119,15 +121,17 @@ class Follower:
                     face.step(past[-1][0], frame)
                 restless |= face.seen == searched and (face.lost or face.drift > DRIFT / 2)
             past.append((frame, []))
+            times.append(frame.time)
             if frame.time - searched >= self.interval * (0.35 if restless else 1):
                 searched, searches = frame.time, searches + 1
                 _assign(search(frame, detector), faces, past, descriptor)
             past[-1][1].extend(face.pose for face in faces if not face.lost and face.drift < DRIFT)
             for face in [face for face in faces if face.lost and frame.time - face.last > REUNION]:
                 faces.remove(face)
-                yield from _finished(face.trail, end)
+                yield from _finished(face.trail, times)
+        times.append(end)
         for face in faces:
-            yield from _finished(face.trail, end)
+            yield from _finished(face.trail, times)
 
 
 def _assign(
@@ -171,9 +175,9 @@ def _backward(pose: Pose, past: deque[tuple[Frame, list[Pose]]]) -> list[Positio
     return [pose.position(frame.time, np.nan, 1.0), *reversed(path)]
 
 
-def _finished(trail: Trail, end: float) -> Iterator[Trail]:
+def _finished(trail: Trail, times: list[float]) -> Iterator[Trail]:
+    """The trail, if it is a face's. It lasts until the first of `times` at which it was not there."""
     if max(trail.scores) >= SURE:
-        last = trail.positions[-1].time
-        trail.end = end if end - last < 3 * STEP else last + STEP
+        trail.end = times[bisect(times, trail.positions[-1].time)]
         trail.keep_distinct(min(DESCRIBED, 2 + int((trail.end - trail.positions[0].time) / 2.5)))
         yield trail

@@ -97,6 +97,11 @@ def test_a_track_is_cut_where_its_face_becomes_another():
     np.testing.assert_allclose([tracks.start, tracks.end], [[0, 2.2], [2.2, 4]], atol=0.2)
 
 
+def test_a_face_in_a_slow_video_lasts_as_long_as_its_frames():
+    tracks, _ = extract(list(film(lambda t: [(100, 1, 0)]))[::25])
+    assert (tracks.start.tolist(), tracks.end.tolist()) == ([0], [4])
+
+
 def test_no_faces_give_no_tracks_and_no_cast():
     tracks, _ = extract(film(lambda t: [], seconds=1))
     assert tracks.features.shape == (0, 3) and not len(facemil.list_cast(tracks).labels)
