@@ -22,6 +22,9 @@ from facemil.corpus.job import Job, Outcome, one_line
 from facemil.errors import FacemilError, InputError, ModelError, StoreError
 from facemil.threads import ONE_THREAD
 
+# glibc would hand each frame's buffers back to the system, and fault them in again for the next.
+KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
+
 # Ctrl-C reaches the whole process group, and is the parent's to deal with.
 START = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
@@ -36,7 +39,7 @@ class Worker:
 
     def __init__(self) -> None:
         self.connection, far_end = Pipe()
-        environment = os.environ | ONE_THREAD
+        environment = KEEP_MEMORY | dict(os.environ) | ONE_THREAD
         environment["PYTHONPATH"] = os.pathsep.join(str(folder) or os.curdir for folder in sys.path)
         with far_end:
             command = [sys.executable, "-P", "-c", START.format(far_end.fileno())]
@@ -102,6 +105,7 @@ def serve(descriptor: int) -> None:
     logging.getLogger("facemil").addHandler(parent)
     logging.getLogger("facemil").setLevel(logging.DEBUG)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    sys.setswitchinterval(0.0002)  # the decoding thread needs the GIL often, and briefly
     try:
         while True:
             parent.send(_attempt(parent.connection.recv_bytes(), parent))

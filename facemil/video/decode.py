@@ -1,11 +1,11 @@
 """Turn a file, or a caller's own pictures, into frames with steadily rising times."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
 from itertools import chain, islice, pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from av import VideoFrame
@@ -22,7 +22,6 @@ COMBING_LASTS = 30.0  # seconds
 SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 
 Source = File | Iterable[tuple[float, NDArray]]
-Item = TypeVar("Item")
 
 
 class Video:
@@ -46,15 +45,10 @@ class Video:
         return self._reader.damage
 
     def __iter__(self) -> Iterator[Frame]:
-        return self.through(iter)
-
-    def through(self, stage: Callable[[Iterator[Frame]], Iterator[Item]]) -> Iterator[Item]:
-        """What `stage` makes of the frames. With threads to spare, it runs beside the decoder."""
-        items = stage(self._frames())
         if self._threads == 1:
-            return items
+            return self._frames()
         depth = min(max(QUEUE_PIXELS // (self.width * self.height), 2), 96)
-        return self._stack.enter_context(closing(ahead(items, depth)))
+        return self._stack.enter_context(closing(ahead(self._frames(), depth)))
 
     def _frames(self) -> Iterator[Frame]:
         combed_until = -np.inf

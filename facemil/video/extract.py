@@ -1,8 +1,11 @@
 """One pass over a video: its shots, and the face tracks in each."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, groupby, repeat, starmap
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +17,9 @@ from facemil.video.decode import Source, open_video
 from facemil.video.describe import Track, describe
 from facemil.video.frame import Frame
 from facemil.video.shots import mark_shots
-from facemil.video.trail import Tracker
+from facemil.video.trail import Tracker, Trail
+
+WAITING_TRAILS = 32
 
 Progress = Callable[[float, float | None], object]
 
@@ -31,7 +36,6 @@ def analyse(
 ) -> Footage:
     """`progress` is told the seconds done and the seconds declared, and may raise to stop the work."""
     shots: list[list[float]] = []
-    found: list[tuple[int, Track]] = []
     with open_video(source, threads) as video:
 
         def clear_frames(marked: Iterable[tuple[Frame, int, bool]]) -> Iterator[Frame]:
@@ -42,10 +46,12 @@ def analyse(
                 if not blended:
                     yield frame
 
-        for _, marked in groupby(mark_shots(video), itemgetter(1)):
-            shots.append([np.inf, 0.0])
-            for trail in tracker.track(clear_frames(marked), detector, descriptor):
-                found += [(len(shots) - 1, track) for track in describe(trail)]
+        def trails() -> Iterator[tuple[int, Trail]]:
+            for number, (_, marked) in enumerate(groupby(mark_shots(video), itemgetter(1))):
+                shots.append([np.inf, 0.0])
+                yield from zip(repeat(number), tracker.track(clear_frames(marked), detector, descriptor))
+
+        found = list(chain.from_iterable((_beside if threads > 1 else starmap)(_tracks, trails())))
     found.sort(key=lambda pair: (pair[1].start, pair[1].boxes[0, 0]))
     portraits = [track.portrait for _, track in found]
     return Footage(
@@ -58,6 +64,21 @@ def analyse(
         video.rate.as_integer_ratio(),
         video.damage,
     )
+
+
+def _tracks(shot: int, trail: Trail) -> list[tuple[int, Track]]:
+    return [(shot, track) for track in describe(trail)]
+
+
+def _beside(function: Callable[..., Any], calls: Iterable[tuple]) -> Iterator[Any]:
+    """As `starmap`, with the calls made on another thread while the next ones are drawn on this."""
+    pending: deque[Future] = deque()
+    with ThreadPoolExecutor(1) as pool:
+        for arguments in calls:
+            pending.append(pool.submit(function, *arguments))
+            if len(pending) > WAITING_TRAILS:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _columns(found: list[tuple[int, Track]], descriptor: Descriptor, episode: str) -> Tracks:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.video.container import name_of
-from facemil.video.decode import Source, Video, open_video
+from facemil.video.decode import Source, open_video
 from facemil.video.frame import Frame
 from facemil.video.thumbs import Thumb, change_ratio
 from facemil.video.transitions import Judge
@@ -19,11 +19,6 @@ HOLD_PIXELS = 32 * 1920 * 1080  # the most that may wait
 
 Mark = tuple[Frame, int, bool]
 log = logging.getLogger(__name__)
-
-
-def mark_shots(frames: Iterable[Frame]) -> Iterator[Mark]:
-    """Each frame with its shot's number from 0, and whether it lies inside a dissolve, a fade or a flash."""
-    return frames.through(_marks) if isinstance(frames, Video) else _marks(frames)
 
 
 def shot_times(frames: Iterable[Frame]) -> NDArray:
@@ -53,7 +48,8 @@ def change_ratios(source: Source, until: float = np.inf) -> tuple[NDArray, NDArr
     return times, ratios
 
 
-def _marks(frames: Iterable[Frame]) -> Iterator[Mark]:
+def mark_shots(frames: Iterable[Frame]) -> Iterator[Mark]:
+    """Each frame with its shot's number from 0, and whether it lies inside a dissolve, a fade or a flash."""
     judge, shot = Judge(), 0
     held: deque[tuple[Frame, Thumb]] = deque()
 
