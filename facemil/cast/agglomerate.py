@@ -58,7 +58,8 @@ def _link_block(
     if provisional is not None:
         clothes = clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
         dressed = np.abs(clothes).max() >= TELLING_CLOTHES
-        odds += clothes
+        # Costumes change and light varies, so clothes must not overrule two clear faces.
+        odds += clothes * (1 - np.outer(looks.weights, looks.weights))
         odds += JOIN_ODDS * np.abs(looks.weights[:, None] - looks.weights)
     groups = link(-odds, conflicts.copy(), looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
     # Without clothes to tell by, a poor face that fits nobody is better left alone than guessed at.

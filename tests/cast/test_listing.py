@@ -91,6 +91,13 @@ def test_clothing_places_faces_that_say_nothing_but_uniforms_do_not():
     assert (list_cast(uniform).labels[poor] == -1).any()
 
 
+def test_a_change_of_clothes_does_not_split_a_clear_face():
+    people, changed = np.arange(60) % 2, np.arange(60) == 58
+    tracks = tracks_of(people, noise=0.9, faces=1, space=SPACE, start=np.arange(60) // 2 * 2)
+    dressed = replace(tracks, clothing=np.array([[0.98, 0.2], [0.2, 0.98]], "f")[people ^ changed])
+    assert agreement(people, list_cast(dressed).labels) == 1
+
+
 def test_a_prop_is_nobody():
     tracks = tracks_of([0, 0, 1, 1], space=SPACE, score=[0.9, 0.9, 0.72, 0.7], quality=[1] * 4 + [0.4] * 4)
     assert list_cast(tracks).labels.tolist() == [0, 0, -1, -1]
