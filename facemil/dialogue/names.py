@@ -145,7 +145,7 @@ def _joined(uses: Counter[str], chosen: Aliases) -> dict[str, str]:
 def read_aliases(path: str | PathLike, encoding: str | None = None) -> dict[str, str]:
     """Read a CSV file with the columns `alias` and `name`. An empty name means nobody."""
     path = Path(path)
-    text = read_source(path, encoding)
+    text = read_source(path, encoding, prose=False)
     for rows in split_rows(text):
         for number, row in enumerate(rows):
             header = [cell.casefold() for cell in row]

@@ -16,9 +16,9 @@ OTHER_BREAKS = re.compile("[\v\f\x85\u2028\u2029]")
 BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|（[^（）]*）|【[^【】]*】")
 
 
-def read_source(path: Path, encoding: str | None) -> str:
+def read_source(path: Path, encoding: str | None, *, prose: bool = True) -> str:
     try:
-        text = read_text(path, encoding)
+        text = read_text(path, encoding, prose=prose)
     except InputError as error:
         raise DialogueError(str(error)) from None
     text = tidy(text)

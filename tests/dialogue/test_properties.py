@@ -85,3 +85,27 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
         file.truncate(1 << 30)
     with pytest.raises(InputError, match="limit"):
         read_text(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("encodings", "speakers", "texts"),
+    [
+        ("cp1251 koi8-r", "Анна Борис", "Привет, как дела у тебя сегодня?|Хорошо, спасибо за вопрос."),
+        ("gbk", "小明 小红", "你好，今天天气怎么样？|很好，我们去公园吧。"),
+        ("big5", "小明 小紅", "你好，今天天氣怎麼樣？|很好，我們去公園吧。"),
+        ("cp932 euc-jp", "太郎 花子", "こんにちは、元気ですか？|はい、とても元気です。"),
+        ("cp949", "철수 영희", "안녕하세요, 오늘 어때요?|좋아요, 공원에 갑시다."),
+        ("cp1250", "Łukasz Małgorzata", "Cześć, jak się dzisiaj masz?|Będę pracować cały dzień."),
+        ("cp1252", "Zoë Begoña", "It’s a naïve little café.|That costs £5, señor."),
+    ],
+    ids=range(7),
+)
+def test_dialogue_in_a_code_page_is_read_and_the_guess_is_named(
+    encodings, speakers, texts, play, read, caplog
+):
+    speakers, texts = speakers.split(), texts.split("|")
+    transcript = "".join(f"{speaker}: {text}\n" for speaker, text in zip(speakers, texts, strict=True))
+    for encoding in ["utf-8", *encodings.split()]:
+        lines = read(play.subrip(texts).encode(encoding), transcript.encode(encoding))
+        assert (lines.speaker.tolist(), lines.text.tolist()) == (speakers, texts)
+        assert ("save it as UTF-8" in caplog.text) == (encoding != "utf-8")
