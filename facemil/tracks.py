@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from facemil.arrays import numbers
 from facemil.errors import InputError
 from facemil.ragged import checked_offsets, offsets_of, ranges
 
@@ -93,18 +94,18 @@ class Tracks:
 
         `episode` is one label for each track, or one for all. Any other column may be given by name.
         """
-        features = np.asarray(features, np.float32)
-        if features.ndim != 2:
+        features = numbers(features, "features", 2)
+        if not features.shape[1]:
             raise InputError(f"features must have shape (faces, dimensions), not {features.shape}")
         offsets = checked_offsets(offsets, len(features))
         count, faces = len(offsets) - 1, np.size(columns.get("times", ()))
         arrays: dict[str, Any] = {
-            "start": np.array(start, np.float64, ndmin=1),
-            "end": np.array(end, np.float64, ndmin=1),
+            "start": numbers(np.atleast_1d(start), "start", 1).astype(np.float64),
+            "end": numbers(np.atleast_1d(end), "end", 1).astype(np.float64),
             "shot": np.full(count, -1, np.int32),
             "score": np.ones(count, np.float32),
             "clothing": np.zeros((count, 0), np.float32),
-            "features": features,
+            "features": np.asarray(features, np.float32),
             "quality": np.ones(len(features), np.float32),
             "face_offsets": np.zeros(count + 1, np.int64),
             "times": np.zeros(0),
@@ -114,13 +115,17 @@ class Tracks:
         for name, values in columns.items():
             if name not in arrays:
                 raise InputError(f"Tracks has no column {name!r}; it has {', '.join(arrays)}")
-            arrays[name] = np.asarray(values, arrays[name].dtype)
+            arrays[name] = np.asarray(numbers(values, name, arrays[name].ndim), arrays[name].dtype)
         for name, values in arrays.items():
-            if name != "lips" and not np.isfinite(values).all():
+            if not np.isfinite(values[~np.isnan(values)] if name == "lips" else values).all():
                 raise InputError(f"{name} holds NaN or infinity")
         labels = np.asarray("episode" if episode is None else episode)
+        if labels.ndim > 1:
+            raise InputError(f"episode must be one label for each track, not of shape {labels.shape}")
         if labels.ndim:
-            labels, index = np.unique(labels, return_inverse=True)
+            labels, index = np.unique(
+                labels.astype(str) if labels.dtype == object else labels, return_inverse=True
+            )
         else:
             labels, index = labels[None], np.zeros(count, np.int32)
         episodes = tuple(map(str, labels))

@@ -39,7 +39,9 @@ def list_cast(
     count = len(tracks)
     tracks, hints = _with_gallery(tracks, _checked(hints or Hints(), count))
     vouched = np.isin(np.arange(len(tracks)), [*hints.names, *np.ravel(hints.same)])
-    kept = ~np.isin(np.arange(len(tracks)), hints.ignored)
+    # A vector of zeros, which pipelines give for a face that they could not describe, resembles nobody.
+    described = np.logical_or.reduceat(tracks.features.any(axis=1), tracks.offsets[:-1])
+    kept = ~np.isin(np.arange(len(tracks)), hints.ignored) & (described | vouched)
     labels, confidence = np.full(len(tracks), -1), np.zeros(len(tracks), np.float32)
     if kept.any():
         faces = tracks if kept.all() else tracks.take(kept)

@@ -39,6 +39,9 @@ def episodes_with(tracks: Tracks, dialogue: Dialogues) -> Iterator[tuple[NDArray
                 f"the tracks span {len(tracks.episodes)} episodes: give a Dialogue for each, by id"
             )
         dialogue = dict.fromkeys(tracks.episodes, dialogue)
+    if not (isinstance(dialogue, Mapping) and all(isinstance(each, Dialogue) for each in dialogue.values())):
+        raise InputError("dialogue must be what read_dialogue returns, or a mapping from episode ids to that")
+    dialogue = {str(episode): lines for episode, lines in dialogue.items()}  # as from_arrays spells them
     if len(tracks) and (unknown := set(dialogue) - set(tracks.episodes)) and len(unknown) == len(dialogue):
         raise InputError(
             f"dialogue is for {sorted(unknown)[:3]}, but tracks are of {list(tracks.episodes[:3])}"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -110,3 +112,22 @@ def test_dialogue_must_say_which_episode_it_is_of():
         name_tracks(Tracks.concatenate([tracks, play(episode="e2")[0]]), dialogue)
     with pytest.raises(InputError, match="other"):
         name_tracks(tracks, {"other": dialogue})
+
+
+@pytest.mark.parametrize("dialogue", ["e1.srt", None, {"e1": "e1.srt"}])
+def test_what_is_no_dialogue_is_refused(dialogue):
+    with pytest.raises(InputError, match="what read_dialogue returns"):
+        name_tracks(play()[0], dialogue)
+
+
+def test_episodes_may_be_numbers():
+    tracks, dialogue, people = play(episode=3)
+    assert name_tracks(tracks, {3: dialogue}).names.tolist() == NAMES[people].tolist()
+
+
+def test_a_vector_of_zeros_is_nobody():
+    tracks, dialogue, people = play()
+    blank = np.arange(len(tracks)) % 20 == 0
+    cast = name_tracks(replace(tracks, features=tracks.features * ~blank[:, None]), dialogue)
+    assert (cast.labels[blank] == -1).all()
+    assert cast.names.tolist() == np.where(blank, "", NAMES[people]).tolist()
