@@ -20,9 +20,9 @@ class Cost(NamedTuple):
     megabytes: float  # of the largest process
 
 
-def timed(*command) -> Cost:
+def timed(*command, **options) -> Cost:
     start = time.perf_counter()
-    process = subprocess.Popen(command)
+    process = subprocess.Popen(command, **options)
     _, status, use = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, command
