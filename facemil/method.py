@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,10 +18,10 @@ from facemil.tracks import Footage, Space, Tracks
 
 if TYPE_CHECKING:
     from facemil.video.decode import Source
+    from facemil.video.extract import Progress
     from facemil.video.trail import Tracker
 
 log = logging.getLogger(__name__)
-Progress = Callable[[float, float | None], object]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Method:
         return f"{self.detector.name} {self.space.name} {self.tracker.name}"
 
     def analyse(
-        self, source: "Source", *, episode: str, threads: int = 1, progress: Progress | None = None
+        self, source: "Source", *, episode: str, threads: int = 1, progress: "Progress | None" = None
     ) -> Footage:
         """Decode a video once. `progress` gets the seconds done and declared, and may raise to cancel."""
         from facemil.video.extract import analyse
@@ -108,7 +108,7 @@ def extract_tracks(
     descriptor: Descriptor | None = None,
     episode: str | None = None,
     threads: int = 1,
-    progress: Progress | None = None,
+    progress: "Progress | None" = None,
 ) -> Tracks:
     """The face tracks of a path, a binary file, or an iterable of (seconds, RGB array)."""
     if isinstance(method, str):

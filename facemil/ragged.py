@@ -42,3 +42,9 @@ def group_sums(values: NDArray, groups: NDArray, count: int) -> NDArray:
     sums = np.zeros((count, *values.shape[1:]), values.dtype)
     sums[present] = np.add.reduceat(values[order], first)
     return sums
+
+
+def group_best(scores: NDArray, groups: NDArray) -> NDArray:
+    """For each group that has rows, in order, its row with the highest score: the first, in a tie."""
+    order = np.lexsort((-scores, groups))
+    return order[np.unique(groups[order], return_index=True)[1]]

@@ -11,6 +11,7 @@ from facemil.cast.clothes import clothing_odds
 from facemil.cast.constraints import Rules
 from facemil.cast.looks import Looks
 from facemil.cast.seating import reseat
+from facemil.maths import sigmoid
 from facemil.tracks import Tracks
 
 BLOCK = 2000
@@ -94,4 +95,4 @@ def _confidence(groups: NDArray, looks: Looks) -> NDArray:
     """How like the rest of its group each track's face is. A track alone is as sure as its face is clear."""
     group = looks.pooled(groups, len(groups))[groups]
     odds = PLACED_ODDS + looks.odds_with_rest(group)
-    return np.where(group.weights > looks.weights, (1 + np.tanh(odds / 2)) / 2, looks.weights)
+    return np.where(group.weights > looks.weights, sigmoid(odds), looks.weights)

@@ -11,6 +11,7 @@ from facemil.cast import manifold, subspaces
 from facemil.cast.constraints import Rules
 from facemil.errors import InputError
 from facemil.faces import pixels
+from facemil.ragged import group_best
 from facemil.tracks import Tracks
 
 MAX_TRACKS = 2000
@@ -95,8 +96,7 @@ def typicality(comparison: Comparison, labels: NDArray) -> NDArray:
 
 def representatives(comparison: Comparison, labels: NDArray) -> NDArray:
     """The most likely track of each class, for `labels` that run from 0."""
-    order = np.lexsort((-typicality(comparison, labels), labels))
-    return order[np.unique(labels[order], return_index=True)[1]]
+    return group_best(typicality(comparison, labels), labels)
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,7 @@ class ManifoldGrouping:
     generic: subspaces.Discriminant | None = None
 
     def __call__(self, tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
-        groups, confidence = np.arange(len(tracks)), np.zeros(len(tracks))
-        hinted = np.isin(rules.root, rules.different) | (np.bincount(rules.root)[rules.root] > 1)
+        groups, confidence, hinted = np.arange(len(tracks)), np.zeros(len(tracks)), rules.hinted()
         for _, index in tracks.by_episode():
             if not len(index):
                 continue

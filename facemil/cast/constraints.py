@@ -67,6 +67,10 @@ class Rules:
             raise InputError(f"hints say that track {clash[0, 0]} is both the same as another and different")
         return cls(together(tracks), root, different)
 
+    def hinted(self) -> NDArray:
+        """(n,) bool: the tracks that are said to be the same person as another, or a different one."""
+        return np.isin(self.root, self.different) | (np.bincount(self.root)[self.root] > 1)
+
     def conflicts(self, groups: NDArray, count: int) -> NDArray:
         """(count, count) float32 for `_linkage`. `groups` is each track's row, or -1 to leave it out."""
         matrix = np.zeros((count, count), np.float32)

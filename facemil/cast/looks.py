@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.maths import unit
 from facemil.ragged import group_sums
 from facemil.tracks import Tracks
 
@@ -91,13 +92,9 @@ def track_vectors(tracks: Tracks) -> NDArray:
     for first in range(0, len(tracks), SAMPLE):  # in parts, so that the features are never copied whole
         offsets = tracks.offsets[first : first + SAMPLE + 1]
         rows = slice(offsets[0], offsets[-1])
-        weighted = _unit(tracks.features[rows]) * np.maximum(tracks.quality[rows, None], 0.01) ** 2
-        vectors[first : first + SAMPLE] = _unit(np.add.reduceat(weighted, offsets[:-1] - offsets[0]))
+        weighted = unit(tracks.features[rows]) * np.maximum(tracks.quality[rows, None], 0.01) ** 2
+        vectors[first : first + SAMPLE] = unit(np.add.reduceat(weighted, offsets[:-1] - offsets[0]))
     return vectors
-
-
-def _unit(vectors: NDArray) -> NDArray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-20)
 
 
 def _distances(vectors: NDArray, first: NDArray, second: NDArray) -> NDArray:

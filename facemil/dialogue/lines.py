@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from facemil.errors import InputError
 
 COLUMNS = ("start", "end", "speaker", "scene", "text", "visible")
+WELL_MATCHED = 0.6  # a lower `matched` is worth telling the user of
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from facemil.dialogue.alignment import Break, align
-from facemil.dialogue.lines import Dialogue, join_notes
+from facemil.dialogue.lines import WELL_MATCHED, Dialogue, join_notes
 from facemil.dialogue.names import Aliases, Label, characters, read_aliases
 from facemil.dialogue.source import spoken
 from facemil.dialogue.speeches import Speech
@@ -97,12 +97,10 @@ def _with_transcript(
             lines.append(_renamed(line, _label(turn.label, source, names, cast), names))
             scenes.append(source.scene if source else 0)
     dialogue = _dialogue(lines, scenes if speeches[0].scene != speeches[-1].scene else None)
-    thin = (
-        f"only {found.matched:.0%} of the subtitles' words are in the transcript"
-        if found.matched < 0.6
-        else ""
-    )
-    return replace(dialogue, matched=found.matched, note=join_notes(cues.note, thin))
+    note = cues.note
+    if found.matched < WELL_MATCHED:
+        note = join_notes(note, f"only {found.matched:.0%} of the subtitles' words are in the transcript")
+    return replace(dialogue, matched=found.matched, note=note)
 
 
 def _split(

@@ -14,6 +14,7 @@ from facemil.corpus.places import tracks_at
 from facemil.corpus.spreadsheet import read_sheet
 from facemil.errors import InputError
 from facemil.export.result import Result
+from facemil.ragged import group_best
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)
@@ -33,8 +34,7 @@ class Labels(NamedTuple):
         found = np.flatnonzero(self.track >= 0)
         pairs = [self.track[found], self.person[found]]
         (track, _), first, votes = np.unique(pairs, axis=1, return_index=True, return_counts=True)
-        order = np.lexsort((-votes, track))
-        rows = found[first[order[np.unique(track[order], return_index=True)[1]]]]
+        rows = found[first[group_best(votes, track)]]
         return Labels(*(column[rows] for column in self))
 
 
@@ -59,7 +59,7 @@ def read_labels(path: Path, result: Result) -> Labels:
     if by_episode:
         log.warning("labels for episodes that the run lacks are left out: %s", ", ".join(by_episode))
 
-    heard = [name for episode in result.episodes if episode.dialogue for name in episode.dialogue.names]
+    heard = [name for dialogue in result.dialogues.values() for name in dialogue.names]
     spellings = {_key(name): name for name in [*heard, *result.cast.names]}
     names = [spellings.setdefault(_key(row["name"]), row["name"]) for row in rows]
     # With no person to go by, each face that has no name is somebody else.

@@ -46,18 +46,15 @@ def evaluate(result: Result, labels: str | PathLike[str]) -> Evaluation:
 
 
 def _cue_table(result: Result, truth: Labels) -> metrics.CueTable | None:
-    tracks = result.tracks
+    tracks, dialogues = result.tracks, result.dialogues
     names, speaking, heard = np.full(len(tracks), "", object), *np.zeros((2, len(tracks)), bool)
     names[truth.track] = truth.name
-    dialogues = {episode.id: episode.dialogue for episode in result.episodes if episode.dialogue}
     for episode, index in tracks.by_episode():
         if lines := dialogues.get(episode):
             track, line = overlaps(tracks.start[index], tracks.end[index], lines.start, lines.end)
             speaking[index[track][names[index[track]] == lines.speaker[line]]] = True
             heard[index] = True
     rows = truth.track[heard[truth.track]]
-    return (
-        metrics.cue_table(names[rows], cue_names(tracks, dialogues)[rows], speaking[rows])
-        if len(rows)
-        else None
-    )
+    if not len(rows):
+        return None
+    return metrics.cue_table(names[rows], cue_names(tracks, dialogues)[rows], speaking[rows])

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from facemil.cast.result import Cast
 from facemil.export.screen_time import merge_spans
+from facemil.ragged import group_best
 from facemil.tracks import Tracks
 
 
@@ -48,8 +49,7 @@ def find_people(tracks: Tracks, cast: Cast) -> People:
 def _longest_name(who: NDArray, name: NDArray, seconds: NDArray, people: int) -> NDArray:
     named, width = name > 0, name.max(initial=0) + 1
     pairs, pair = np.unique((who * width + name)[named], return_inverse=True)
-    longest_first = pairs[np.argsort(-np.bincount(pair, seconds[named]), kind="stable")]
-    bearer, first = np.unique(longest_first // width, return_index=True)
+    best = pairs[group_best(np.bincount(pair, seconds[named]), pairs // width)]
     longest = np.zeros(people, np.int64)
-    longest[bearer] = longest_first[first] % width
+    longest[best // width] = best % width
     return longest

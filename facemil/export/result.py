@@ -63,6 +63,11 @@ class Result:
         shots = [episode.footage.shots if episode.footage else none for episode in self.episodes]
         return np.concatenate([none, *shots]), offsets_of([len(each) for each in shots])
 
+    @property
+    def dialogues(self) -> dict[str, Dialogue]:
+        """By episode, for those that have any: what `name_tracks` takes."""
+        return {episode.id: episode.dialogue for episode in self.episodes if episode.dialogue}
+
     @cached_property
     def people(self) -> People:
         return find_people(self.tracks, self.cast)

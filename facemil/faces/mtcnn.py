@@ -13,6 +13,7 @@ from facemil.faces.boxes import squares, suppress
 from facemil.faces.network import CPU, Graph, Network, planes
 from facemil.faces.protocols import Faces
 from facemil.faces.weights import PackageFile
+from facemil.maths import sigmoid
 
 HASHES = {
     "pnet": "ea6b0c3e685ebee3165326ad6484acc95f2ef78f1c94fbf40a55704fa989f7b5",
@@ -104,7 +105,7 @@ class MTCNN:
 
 def _scores(outputs: NDArray) -> NDArray:
     """The softmax of the last two columns."""
-    return (1 + np.tanh((outputs[:, -1] - outputs[:, -2]) / 2)) / 2
+    return sigmoid(outputs[:, -1] - outputs[:, -2])
 
 
 def _regressed(windows: NDArray, outputs: NDArray) -> NDArray:

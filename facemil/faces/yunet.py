@@ -14,6 +14,7 @@ from facemil.faces.network import CPU, Graph, Network
 from facemil.faces.onnx_file import read_model
 from facemil.faces.protocols import Faces
 from facemil.faces.weights import HubFile
+from facemil.maths import sigmoid
 
 FILE = HubFile(
     "opencv/face_detection_yunet",
@@ -43,7 +44,7 @@ class YuNet:
         for plane, colour in zip(padded[0, ::-1], cv2.split(picture), strict=True):
             plane[:height, :width] = colour
         outputs = _network(self.folder, self.providers)(padded)[0]
-        scores = np.sqrt((1 + np.tanh(outputs[:2] / 2)).prod(axis=0)) / 2  # two sigmoids' geometric mean
+        scores = np.sqrt(sigmoid(outputs[:2]).prod(axis=0))  # the geometric mean of class and objectness
         hits = np.flatnonzero(scores >= self.min_score)
         _, boxes, landmarks = np.hsplit(outputs[:, hits].T, [2, 6])
         cells, strides = np.hsplit(_anchors(*padded.shape[2:])[hits], [2])

@@ -13,6 +13,7 @@ from facemil.boosting.rounds import boost
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError, ModelError
 from facemil.faces import pixels
+from facemil.maths import unit
 from facemil.naming.cues import SILENT_PRESENCE, Cues, Dialogues, bags_of, episodes_with, gather_cues
 from facemil.tracks import Tracks
 
@@ -64,7 +65,7 @@ def naming_features(tracks: Tracks) -> NDArray:
     """What the 2011 methods see of each face: its pixel patches, or a learned descriptor at unit length."""
     if tracks.space == pixels.Pixels.space:
         return pixels.patches(tracks.features)
-    return tracks.features / np.maximum(np.linalg.norm(tracks.features, axis=1, keepdims=True), 1e-12)
+    return unit(tracks.features)
 
 
 @dataclass(frozen=True, eq=False)

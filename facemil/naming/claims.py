@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from facemil.boosting.rounds import boost
 from facemil.cast.looks import Looks
+from facemil.maths import sigmoid
 from facemil.naming.cues import Cues, bags_of
 from facemil.ragged import group_sums
 
@@ -63,7 +64,7 @@ class Claims:
         (name, claim), *others = sorted(self.names[person].items(), key=lambda item: -item[1].backed)
         chances = np.clip([claim.chance, others[0][1].chance if others else 0], 0.01, 0.99)
         first, second = np.arctanh(2 * chances - 1)
-        return name, claim, (1 + np.tanh((first - second) * np.sqrt(2 * claim.lines))) / 2
+        return name, claim, sigmoid(2 * (first - second) * np.sqrt(2 * claim.lines))
 
 
 def _chances(cues: Cues, features: NDArray, person: NDArray, n_threads: int | None) -> NDArray:
@@ -73,4 +74,4 @@ def _chances(cues: Cues, features: NDArray, person: NDArray, n_threads: int | No
     offsets = np.arange(len(person) + 1)
     bags = bags_of([(offsets[:-1], cues._replace(speaking=cues.speaking * gain))], features[person], offsets)
     model = boost(bags, n_estimators=ROUNDS, posterior=POSTERIOR, prior_weight=LAMBDA, n_threads=n_threads)
-    return (1 + np.tanh(model.scores(features))) / 2
+    return sigmoid(2 * model.scores(features))  # Eq. 7

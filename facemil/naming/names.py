@@ -36,11 +36,7 @@ def name_people(tracks: Tracks, dialogue: Dialogues, cast: Cast, hints: Hints, n
         return cast
     rules, count = Rules.of(tracks, hints), labels.max() + 1
     looks = Looks.learn(tracks, rules.together)
-    free = (
-        (cast.names == "")
-        & (np.bincount(rules.root)[rules.root] == 1)
-        & ~np.isin(rules.root, rules.different)
-    )
+    free = (cast.names == "") & ~rules.hinted()
     pieces = [Pieces.cut(index, cues, free, labels, looks) for index, cues in episodes]
     for piece in [piece for some in pieces for piece in look_alikes(some, labels)]:
         labels[piece], count = count, count + 1

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from facemil.cast.constraints import overlaps
 from facemil.cast.looks import track_quality
 from facemil.dialogue import Dialogue
-from facemil.ragged import owners
+from facemil.ragged import group_best, owners
 from facemil.tracks import Tracks
 
 IN_PICTURE = 0.75  # the chance that a speaker's face is on screen, at any moment of the line
@@ -37,9 +37,8 @@ def sightings(tracks: Tracks, dialogue: Dialogue) -> Sightings:
     # Faces compete only with those on screen with them, and the camera favours the speaker.
     first, second = _rivals(line, start, end)
     prominence = track_quality(tracks)[track]
-    shared = (np.minimum(end[first], end[second]) - np.maximum(start[first], start[second])) / (end - start)[
-        first
-    ]
+    both = np.minimum(end[first], end[second]) - np.maximum(start[first], start[second])
+    shared = both / (end - start)[first]
     crowd, claims = (
         np.bincount(first, shared * values[second], len(track))
         for values in (prominence, prominence * np.exp(lips))
@@ -52,10 +51,9 @@ def speakers(tracks: Tracks, dialogue: Dialogue) -> NDArray:
     """For each line of one episode, the track that is seen to speak it, or -1."""
     seen = sightings(tracks, dialogue)
     rows = np.flatnonzero((seen.speaks > 0.5) & (seen.lips >= 0))
-    rows = rows[np.lexsort((-(seen.speaks * seen.share)[rows], seen.line[rows]))]
-    lines, best = np.unique(seen.line[rows], return_index=True)
+    best = rows[group_best((seen.speaks * seen.share)[rows], seen.line[rows])]
     found = np.full(len(dialogue), -1)
-    found[lines] = seen.track[rows[best]]
+    found[seen.line[best]] = seen.track[best]
     return found
 
 

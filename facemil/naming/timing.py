@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.dialogue.lines import Dialogue, join_notes
+from facemil.dialogue.subtitles import FILM_RATE
+from facemil.maths import unit
 from facemil.ragged import owners
 from facemil.tracks import Tracks
 
@@ -19,13 +21,13 @@ REACH = 66.0  # seconds either way
 IN_TIME = 1.0  # seconds
 SLOWEST_CHANGE = 0.1  # hertz: who is in a scene changes more slowly, and says little about timing
 SPEAKERS, FACE_DIMENSIONS = 8, 12
+ROUNDING = 1e-4  # the length of what is left of a face that does not differ from the mean
 LEAST_LINES = 10
 # In standard deviations of the evidence at wrong shifts. The best of all shifts reaches 5 or 6 by chance.
 LEAST_EVIDENCE, LEAST_LEAD = 6.5, 1.5
 
-FILM = 24000 / 1001
 # The frame rates that the subtitles were made for, and that the video has.
-RATES = [(25, FILM), (FILM, 25), (25, 24), (24, 25), (24, FILM), (FILM, 24)]
+RATES = [(25, FILM_RATE), (FILM_RATE, 25), (25, 24), (24, 25), (24, FILM_RATE), (FILM_RATE, 24)]
 SHIFTS = np.arange(-round(REACH / STEP), round(REACH / STEP) + 1)
 
 
@@ -115,15 +117,11 @@ class _Lips:
 
 def _face_directions(tracks: Tracks) -> NDArray:
     """(tracks, FACE_DIMENSIONS): which way each face differs from the mean, scaled by how clear it is."""
-    faces = _unit(np.add.reduceat(tracks.features, tracks.offsets[:-1]))
-    faces = _unit(faces - faces.mean(axis=0))
+    faces = unit(np.add.reduceat(tracks.features, tracks.offsets[:-1]), ROUNDING)
+    faces = unit(faces - faces.mean(axis=0), ROUNDING)
     quality = np.maximum.reduceat(tracks.quality, tracks.offsets[:-1])[:, None]
     axes = np.linalg.svd(faces * quality * np.sqrt(tracks.seconds[:, None]), full_matrices=False)[2]
-    return _unit(faces @ axes[:FACE_DIMENSIONS].T) * quality
-
-
-def _unit(vectors: NDArray) -> NDArray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-4)
+    return unit(faces @ axes[:FACE_DIMENSIONS].T, ROUNDING) * quality
 
 
 def _standardised(scores: NDArray) -> NDArray:
@@ -134,5 +132,5 @@ def _standardised(scores: NDArray) -> NDArray:
 
 def _quick_size(least: int) -> int:
     """A length with small factors only, which the Fourier transform is quick on."""
-    unit = 1 << (int(least).bit_length() - 3)
-    return -(-least // unit) * unit
+    power = 1 << (int(least).bit_length() - 3)
+    return -(-least // power) * power

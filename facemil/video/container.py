@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
+from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
@@ -79,6 +80,11 @@ def _promise(stream: VideoStream) -> tuple[bool, bool, int]:
     codec = stream.codec_context
     still = stream.frames == 1 or codec.name in ("mjpeg", "png", "bmp", "webp", "gif")
     return not still, bool(stream.disposition & Disposition.default), codec.width * codec.height
+
+
+def sound_tracks(container: InputContainer) -> list[AudioStream]:
+    """The default one first."""
+    return sorted(container.streams.audio, key=lambda track: not track.disposition & Disposition.default)
 
 
 def check_size(width: int, height: int, name: str) -> None:

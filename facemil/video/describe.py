@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.errors import InputError
+from facemil.maths import unit
 from facemil.video import appearance
 from facemil.video.trail import Trail
 
@@ -71,8 +72,7 @@ def _changes_of_person(
     """The times at which a missed cut, or two faces crossing, put another person in the trail."""
     if threshold is None:
         return []
-    units = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
-    cuts = []
+    units, cuts = unit(features), []
     for before, after in pairwise(np.flatnonzero(quality >= CLEAR)):
         between = np.flatnonzero((times > seen[before]) & (times <= seen[after]))
         weakest = between[links[between].argmin()]

@@ -10,10 +10,10 @@ from typing import BinaryIO
 import av
 from av import Packet
 from av.container import InputContainer, OutputContainer
-from av.stream import Disposition, Stream
+from av.stream import Stream
 from numpy.typing import NDArray
 
-from facemil.video.container import open_container
+from facemil.video.container import open_container, sound_tracks
 from facemil.video.decode import Video, open_video
 from facemil.video.encode import Encoder
 from facemil.video.packets import Demuxer
@@ -53,7 +53,7 @@ def _pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
 
 def _sound(original: InputContainer, copy: OutputContainer, name: str) -> Iterator[Packet]:
     """Add the main sound track to `copy`, and give its packets as they are."""
-    tracks = sorted(original.streams.audio, key=lambda track: not track.disposition & Disposition.default)
+    tracks = sound_tracks(original)
     usable = [track for track in tracks if track.codec_context and track.codec.canonical_name in MP4_SOUND]
     if usable:
         return _moved(original, usable[0], copy.add_stream_from_template(usable[0]))

@@ -9,7 +9,7 @@ from av.stream import Disposition, Stream
 
 from facemil.dialogue.subtitles import MAX_CUES, NEEDS_OCR, Cues
 from facemil.errors import DialogueError
-from facemil.video.container import File, name_of, open_container
+from facemil.video.container import File, name_of, open_container, sound_tracks
 
 Event = tuple[float, float, str, str]
 
@@ -41,10 +41,8 @@ def embedded_cues(video: File, language: str | None = None) -> Cues | None:
             streams = [stream for stream in streams if _short(stream.language) in (_short(language), "")]
             if not streams:
                 raise DialogueError(f"{name} has no text track in {language!r}, only in: {codes}")
-        sounds = sorted(
-            container.streams.audio, key=lambda stream: not stream.disposition & Disposition.default
-        )
-        wanted = [_short(language)] if language else [*(_short(sound.language) for sound in sounds[:1]), "en"]
+        heard = [_short(sound.language) for sound in sound_tracks(container)[:1]]
+        wanted = [_short(language)] if language else [*heard, "en"]
         events = _events(container, streams)
         most = max(map(len, events.values()))
 

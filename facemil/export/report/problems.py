@@ -2,9 +2,8 @@
 
 from typing import Any
 
+from facemil.dialogue.lines import WELL_MATCHED
 from facemil.export.result import Episode, Result
-
-WELL_ALIGNED = 0.6  # the share of subtitle words found in the transcript
 
 KINDS = {
     "failed": ("Could not be read", "Repair or replace the file and run again. Finished episodes are kept."),
@@ -41,6 +40,6 @@ def _problem(episode: Episode) -> tuple[str, str] | None:
         return episode.status, episode.message
     if episode.dialogue is None:
         return "silent", episode.message
-    if episode.dialogue.matched < WELL_ALIGNED:
+    if episode.dialogue.matched < WELL_MATCHED:
         return "misaligned", episode.message or f"{episode.dialogue.matched:.0%} of the words matched"
     return ("note", episode.message) if episode.message else None
