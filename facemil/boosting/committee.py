@@ -109,16 +109,14 @@ def _view(role: str, rows: Rows, pooling: Pooling, width: int) -> tuple[Rows, Po
     """What a member scores, and how those scores become the bags'."""
     if role != SUMMARY:
         return rows, replace(pooling, posterior=role)
-    return Rows([_summaries(rows, pooling, width)], rows.name), Pooling(
-        None, np.arange(len(pooling) + 1), "max"
-    )
+    singly = Pooling(None, np.arange(len(pooling) + 1), "max")
+    return Rows([_summaries(rows, pooling, width)], rows.name), singly
 
 
 def _summaries(rows: Rows, pooling: Pooling, width: int) -> NDArray[np.float32]:
     """For each bag, the least of each feature and distance, and then the greatest of each feature."""
-    extremes = np.tile(
-        np.repeat(np.array([np.inf, -np.inf], np.float32), [rows.width, width]), (len(pooling), 1)
-    )
+    extremes = np.full((len(pooling), rows.width + width), np.inf, np.float32)
+    extremes[:, rows.width :] = -np.inf
     bags = owners(pooling.offsets)
     for span in rows.spans(len(bags)):
         values = rows.read(span) if pooling.members is None else rows.take(pooling.members[span])

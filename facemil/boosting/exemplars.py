@@ -1,6 +1,6 @@
 """Distances to sampled instances, as further features. A stump on one cuts a ball out of the space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
@@ -11,6 +11,8 @@ from facemil.errors import InputError
 from facemil.kernels import min_min_distances
 from facemil.kernels.rows import Rows
 
+_USUAL, _FEWEST = 128, 32  # exemplars, with "auto"
+_DISTANCES, _PRODUCTS = 2**21, 2**29  # the most that "auto" spends on them
 _FARTHEST = 1e6  # in standard deviations; keeps squared distances within float32
 
 
@@ -40,8 +42,8 @@ def choose_exemplars(
 ) -> Exemplars:
     """Up to `count` instances, drawn evenly from the bags. With "auto", as many as cost little time."""
     if isinstance(count, str) and count == "auto":
-        affordable = min(128, 2**21 // len(rows), 2**29 // (len(rows) * rows.width))
-        count = affordable if affordable >= 32 else 0
+        affordable = min(_USUAL, _DISTANCES // len(rows), _PRODUCTS // (len(rows) * rows.width))
+        count = affordable if affordable >= _FEWEST else 0
     if not isinstance(count, int | Integral) or count < 0:
         raise InputError(f"n_exemplars must be 'auto', 0 or a positive integer, not {count!r}")
     nothing = np.empty((0, rows.width), np.float32)
@@ -49,14 +51,11 @@ def choose_exemplars(
         return Exemplars(np.zeros(rows.width), np.zeros(rows.width), nothing)
     sample, sizes = rows.sample(), np.diff(pooling.offsets)
     spread = sample.std(0, dtype=np.float64)
-    units = Exemplars(
-        sample.mean(0, dtype=np.float64), 1 / np.where(np.ptp(sample / 2, 0) > 0, spread, np.inf), nothing
-    )
+    varies = sample.min(0) < sample.max(0)
+    units = Exemplars(sample.mean(0, dtype=np.float64), 1 / np.where(varies, spread, np.inf), nothing)
     chances = np.repeat(1 / (sizes * len(sizes)), sizes)
     places = random.choice(len(chances), min(count, len(chances)), replace=False, p=chances)
-    return Exemplars(
-        units.centre, units.scale, units.standardised(rows.take(np.unique(pooling.instances(places))))
-    )
+    return replace(units, points=units.standardised(rows.take(np.unique(pooling.instances(places)))))
 
 
 class _WidenedRows(Rows):
@@ -67,10 +66,7 @@ class _WidenedRows(Rows):
 
     def _joined(self, parts: list[NDArray]) -> NDArray[np.float32]:
         values, points = super()._joined(parts), self._exemplars.points
-        singly = (
-            self._exemplars.standardised(values),
-            np.arange(len(values) + 1),
-            points,
-            np.arange(len(points) + 1),
-        )
-        return np.hstack([values, min_min_distances(*singly, n_threads=self._threads)])
+        # Each row is a track of one face.
+        ours = self._exemplars.standardised(values), np.arange(len(values) + 1)
+        theirs = points, np.arange(len(points) + 1)
+        return np.hstack([values, min_min_distances(*ours, *theirs, n_threads=self._threads)])

@@ -16,7 +16,7 @@ from facemil.kernels.rows import Rows
 from facemil.native import core, thread_count
 
 _SHORTLIST = 2  # how many features, the best of a coarse scan, are tried at every cut
-_HALVINGS = 4
+_HALVINGS = 4  # of a step that raises the loss, before the round is given up for that class
 
 
 def boost(

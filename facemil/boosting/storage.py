@@ -20,6 +20,8 @@ from facemil.kernels.boosting import POSTERIORS
 _FORMAT, _VERSION = "facemil.SSMILBoost", 1
 _STUMP_ARRAYS = [field.name for field in fields(Stumps) if field.name != "width"]
 
+_DAMAGE = BadZipFile, EOFError, LookupError, MemoryError, NotImplementedError, TypeError, ValueError
+
 Saved = tuple[dict[str, Any], Committee, NDArray, NDArray]  # parameters, model, classes, validation losses
 
 
@@ -60,15 +62,7 @@ def read_model(path: str | PathLike[str]) -> Saved:
             if classes.shape != (max(columns, 2),):
                 raise ValueError
             return dict(header["parameters"]), committee, classes, arrays["validation"]
-    except (
-        BadZipFile,
-        EOFError,
-        LookupError,
-        MemoryError,
-        NotImplementedError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except _DAMAGE as error:
         raise ModelError(f"{path} is damaged, or was not written by SSMILBoost.save") from error
 
 

@@ -16,6 +16,7 @@ from facemil.tracks import Tracks
 
 MAX_TRACKS = 2000
 WARPS = 30  # synthetic faces added to each track
+DETECTIONS = 5  # a second: the paper searches every fifth frame of 25
 NOISE = 1 / 8  # a class's least spread along any axis, as a share of the high-precision distance
 
 
@@ -59,7 +60,7 @@ def compare(
     else:
         bases = np.array([subspaces.track_subspace(rows, generic.rank if generic else 1) for rows in faces])
         # A few faces stand for the whole track: count those that the paper's detector would have seen.
-        counts = np.maximum(counts, 5 * tracks.seconds)
+        counts = np.maximum(counts, DETECTIONS * tracks.seconds)
     if generic:
         distances = subspaces.adapted_distances(bases, counts, generic, n_threads)
         points = generic.high_precision, generic.high_recall
@@ -81,10 +82,10 @@ def high_recall(comparison: Comparison) -> NDArray:
     return subspaces.isotropic_classes(comparison.distances, comparison.high_recall)
 
 
-def anisotropic(comparison: Comparison, bits: float = manifold.MERGE_BITS) -> NDArray:
+def anisotropic(comparison: Comparison) -> NDArray:
     """Algorithm 1, steps 4 to 9: the high-precision classes, merged as Gaussians in the manifold space."""
     points, seeds = manifold.manifold_space(comparison.distances), high_precision(comparison)
-    return manifold.merge_classes(points, comparison.counts, seeds, _model(comparison), bits)
+    return manifold.merge_classes(points, comparison.counts, seeds, _model(comparison))
 
 
 def typicality(comparison: Comparison, labels: NDArray) -> NDArray:

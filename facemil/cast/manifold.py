@@ -12,16 +12,16 @@ AXES = 1  # of a class's Gaussian, beyond its isotropic noise
 MERGE_BITS = -20.0
 
 
-def manifold_space(distances: NDArray, dimensions: int = DIMENSIONS, n_threads: int | None = None) -> NDArray:
-    """(n, dimensions): classical MDS of the distances' shortest paths (Eq. 12), the widest axis first."""
+def manifold_space(distances: NDArray) -> NDArray:
+    """(n, DIMENSIONS): classical MDS of the distances' shortest paths (Eq. 12), the widest axis first."""
     from scipy.linalg import eigh
 
     count = len(distances)
-    squares = kernels.floyd_warshall(distances, n_threads=n_threads).astype(np.float64) ** 2
+    squares = kernels.floyd_warshall(distances).astype(np.float64) ** 2
     products = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()) / 2
-    values, vectors = eigh(products, subset_by_index=(max(count - dimensions, 0), count - 1))
+    values, vectors = eigh(products, subset_by_index=(max(count - DIMENSIONS, 0), count - 1))
     points = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1]
-    return np.pad(points, [(0, 0), (0, dimensions - points.shape[1])])
+    return np.pad(points, [(0, 0), (0, DIMENSIONS - points.shape[1])])
 
 
 @dataclass(frozen=True)

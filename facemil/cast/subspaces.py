@@ -18,6 +18,7 @@ from facemil.errors import InputError
 
 CORRELATIONS = 3
 MAX_ROUNDS = 5
+FALSE_ACCEPTS, RECALL = 0.001, 0.9  # at the high-precision and the high-recall point
 GENERIC = Path(__file__).with_name("generic.npz")
 
 
@@ -136,21 +137,16 @@ def adapted_distances(
     classes = None
     for _ in range(MAX_ROUNDS):
         previous, classes = classes, provisional_classes(distances, counts, generic)
-        # One class has nothing to be told from.
-        if len(np.unique(classes[classes >= 0])) < 2 or (
-            previous is not None and (classes == previous).all()
-        ):
+        settled = previous is not None and (classes == previous).all()
+        if settled or len(np.unique(classes[classes >= 0])) < 2:  # one class has nothing to be told from
             break
-        removed = mix(
-            confidence(distances, generic), class_constraint(bases, counts, classes), generic.removed
-        )
+        specific = class_constraint(bases, counts, classes)
+        removed = mix(confidence(distances, generic), specific, generic.removed)
         distances = subspace_distances(bases, removed, n_threads)
     return distances
 
 
-def fit_discriminant(
-    bases: NDArray, counts: NDArray, people: NDArray, *, false_accepts: float = 0.001, recall: float = 0.9
-) -> Discriminant:
+def fit_discriminant(bases: NDArray, counts: NDArray, people: NDArray) -> Discriminant:
     """The generic subspace of tracks whose `people` are known, and its two ROC points.
 
     The points are measured on each half of the people with a subspace fitted to the other half, since the
@@ -168,5 +164,5 @@ def fit_discriminant(
         alike = labels[half][first] == labels[half][second]
         same.append(distances[first, second][alike])
         different.append(distances[first, second][~alike])
-    points = np.quantile(np.hstack(different), false_accepts), np.quantile(np.hstack(same), recall)
+    points = np.quantile(np.hstack(different), FALSE_ACCEPTS), np.quantile(np.hstack(same), RECALL)
     return Discriminant(class_constraint(bases, counts, labels), bases.shape[1], *sorted(map(float, points)))

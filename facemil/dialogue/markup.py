@@ -7,21 +7,8 @@ BLOCK_TAG = re.compile(
     r"<(?:!doctype html|html|body|p|br|div|pre|table|li|dl)(?:\s[^<>]*)?/?>", re.IGNORECASE
 )
 HIDDEN = {"script", "style", "title", "nav", "noscript", "template", "select"}
-PARAGRAPHS = {
-    "p",
-    "div",
-    "pre",
-    "hr",
-    "tr",
-    "li",
-    "dt",
-    "blockquote",
-    "center",
-    "table",
-    "section",
-    "article",
-}
-PARAGRAPHS |= {f"h{level}" for level in range(1, 7)}
+PARAGRAPHS = {"p", "div", "pre", "hr", "tr", "li", "dt", "blockquote", "center", "table"}
+PARAGRAPHS |= {"section", "article", "h1", "h2", "h3", "h4", "h5", "h6"}
 SPACE = re.compile(r"[ \t\n]+")
 
 

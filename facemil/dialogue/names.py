@@ -52,7 +52,8 @@ def parse_label(label: str) -> Label | None:
     people = [words_of(part) for part in SEVERAL.split(name)]
     if max(map(len, people)) > MAX_NAME_WORDS:
         return None
-    first, *_, last = people[0] * 2 or ["", ""]
+    words = people[0] or [""]
+    first, last = words[0], words[-1]
     if len(people) > 1 or last in vocabulary.GROUPS or first in ("all", "both", "everyone", "everybody"):
         return Label("", visible)
     return Label(name, visible and last not in vocabulary.HEARD_ONLY)
@@ -142,10 +143,10 @@ def _joined(uses: Counter[str], chosen: Aliases) -> dict[str, str]:
     return same
 
 
-def read_aliases(path: str | PathLike, encoding: str | None = None) -> dict[str, str]:
+def read_aliases(path: str | PathLike) -> dict[str, str]:
     """Read a CSV file with the columns `alias` and `name`. An empty name means nobody."""
     path = Path(path)
-    text = read_source(path, encoding, prose=False)
+    text = read_source(path, None, prose=False)
     for rows in split_rows(text):
         for number, row in enumerate(rows):
             header = [cell.casefold() for cell in row]

@@ -33,12 +33,14 @@ def scene_starts(lines: list[str]) -> set[int]:
     """The lines that open a scene: its headings or, in a transcript that has none, its transitions."""
     for pattern in (SCENE, TRANSITION):
         found = (number for number, line in enumerate(lines) if line and pattern.match(line))
-        # A wrapped sentence may happen to go on with the word "scene".
-        if starts := {
-            n for n in found if not (n and lines[n].lstrip()[0].islower()) or ends_sentence(lines[n - 1])
-        }:
+        if starts := {number for number in found if not _is_wrapped(lines, number)}:
             return starts
     return set()
+
+
+def _is_wrapped(lines: list[str], number: int) -> bool:
+    """A sentence may happen to go on, on a new line, with the word "scene"."""
+    return number > 0 and lines[number].lstrip()[0].islower() and not ends_sentence(lines[number - 1])
 
 
 def ends_sentence(line: str) -> bool:

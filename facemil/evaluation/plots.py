@@ -4,7 +4,6 @@ import io
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -92,12 +91,9 @@ def plot_all(result: Result, evaluation: Evaluation) -> Iterator[tuple[str, byte
     distances = anisotropic.compare(result.tracks.take(truth.track[rows]), threshold=1).distances
     yield "manifold_space", _png(manifold_space(manifold.manifold_space(distances), truth.name[rows]))
     episode = result.episodes[chosen]
-    if episode.footage and episode.video and Path(episode.video).is_file():
-        cuts = episode.footage.shots[1:, 0]
-        yield (
-            "edge_change_ratio",
-            _png(edge_change_ratio(*change_ratios(episode.video, SECONDS), cuts[cuts < SECONDS])),
-        )
+    if episode.footage and episode.video and episode.video.is_file():
+        cuts, (times, ratios) = episode.footage.shots[1:, 0], change_ratios(episode.video, SECONDS)
+        yield "edge_change_ratio", _png(edge_change_ratio(times, ratios, cuts[cuts < SECONDS]))
     else:
         log.warning("%s has moved, so its edge change ratio is not plotted", episode.video)
 

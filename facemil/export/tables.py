@@ -91,7 +91,7 @@ def _shots(result: "Result", ids: NDArray) -> Table:
 
 def _lines(result: "Result", ids: NDArray) -> Table:
     dialogues = [episode.dialogue for episode in result.episodes]
-    table = {"episode": np.repeat(ids, [0 if each is None else len(each.start) for each in dialogues])}
+    table = {"episode": np.repeat(ids, [len(each or ()) for each in dialogues])}
     for name, kind in LINE_COLUMNS.items():
         parts: list[NDArray] = [
             np.asarray(getattr(each, name), kind) for each in dialogues if each is not None

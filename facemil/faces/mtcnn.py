@@ -23,7 +23,7 @@ HASHES = {
 POOLS = {"pnet": (2, 0, 0), "rnet": (3, 3, 0, 0), "onet": (3, 3, 2, 0, 0)}  # after each hidden layer
 WINDOWS = {"pnet": 12, "rnet": 24, "onet": 48}
 PYRAMID_STEP = 0.709
-PROPOSAL_SCORE = 0.6
+PROPOSAL_ODDS = np.log(0.6 / (1 - 0.6))  # a score of 0.6, without a softmax over the whole picture
 REVIEW_SCORE = 0.6
 CHANNEL_BLOCK = 16
 BATCH = 8  # more crops at once leave the cache, and onnxruntime keeps the memory
@@ -68,9 +68,7 @@ class MTCNN:
         while size.min() * scale >= window:
             level = _shrunk(level, *np.ceil(size * scale).astype(int))
             outputs = network(planes(level[None]))[0]
-            rows, columns = np.nonzero(
-                outputs[5] - outputs[4] > np.log(PROPOSAL_SCORE / (1 - PROPOSAL_SCORE))
-            )
+            rows, columns = np.nonzero(outputs[5] - outputs[4] > PROPOSAL_ODDS)
             outputs = outputs[:, rows, columns].T
             windows = np.column_stack([2 * columns, 2 * rows, np.full((len(rows), 2), window)])
             windows, scores = windows * np.tile(size / level.shape[1::-1], 2), _scores(outputs)

@@ -25,7 +25,7 @@ WIDE = 256  # input channels, from which a layer is quicker in 8 bits
 class SFace:
     """128 numbers for a face, to compare by cosine. With no `folder`, the weights are the hub's.
 
-    Unless `exact`, the wide layers run in 8 bits, which moves a face by a cosine distance of about 0.003.
+    Unless `exact`, the wide layers run in 8 bits, which hardly moves a face.
     """
 
     folder: Path | None = None
@@ -46,7 +46,7 @@ class SFace:
 
 @cache
 def _network(folder: Path | None, providers: tuple[str, ...], exact: bool) -> Network:
-    """The file's network with its batch norms folded and its PReLUs rewritten, which halves its time."""
+    """The file's network with its batch norms folded and its PReLUs rewritten, for speed."""
     nodes, constants = read_model(FILE.read(folder))
     layers: dict[str, list[dict[str, Any]]] = {}
     for node in nodes:

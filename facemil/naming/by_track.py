@@ -53,10 +53,9 @@ class TrackNamer:
             return cast
         scores, rules = score_tracks(self.scorer, tracks, dialogue, n_threads), Rules.of(tracks, hints)
         # Tracks that are said to be one person are scored as one.
-        pooled = group_sums(scores.values, rules.root, len(tracks))[rules.root]
-        names, lead = Scores(scores.names, pooled / np.bincount(rules.root)[rules.root, None]).best(
-            self.least
-        )
+        sums = group_sums(scores.values, rules.root, len(tracks))[rules.root]
+        means = sums / np.bincount(rules.root)[rules.root, None]
+        names, lead = Scores(scores.names, means).best(self.least)
         stands = (cast.names != "") | (cast.labels < 0)
         names[stands], lead[stands] = cast.names[stands], np.inf
         for pair in rules.different:

@@ -61,6 +61,5 @@ def portrait(frame: Frame, box: NDArray) -> NDArray:
 
 
 def jpeg(rgb: NDArray) -> NDArray:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 80])[
-        1
-    ].ravel()
+    _, content = cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, 80])
+    return content.ravel()

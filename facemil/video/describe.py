@@ -38,7 +38,7 @@ def describe(trail: Trail) -> list[Track]:
         raise InputError(
             f"descriptor {trail.descriptor.space.name} must give one finite vector for each crop"
         )
-    seen, quality = np.array([sighting[:2] for sighting in trail.sightings]).T
+    seen, quality = np.array([(sighting.time, sighting.quality) for sighting in trail.sightings]).T
     times, boxes, lips, links = map(np.array, zip(*trail.positions, strict=True))
     cuts = _changes_of_person(features, seen, quality, times, links, trail.descriptor.space.threshold)
     tracks = []

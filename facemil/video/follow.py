@@ -23,6 +23,8 @@ REUNION = 0.9  # seconds within which a lost face may be picked up where it was
 NEAR = 0.6  # faces: how far a detection may be from the face that it continues
 SURE = 0.7  # a trail that never scores this much is no face
 DESCRIBED = 6  # faces of a track, at most
+DESCRIBE_EVERY = 2.5  # seconds of a track that earn it one more than the two that any may have
+SOONER = 0.35  # of the interval: a shot's second search, and the one after a face has changed
 
 
 class Pose(NamedTuple):
@@ -122,7 +124,7 @@ class Follower:
                 restless |= face.seen == searched and (face.lost or face.drift > DRIFT / 2)
             past.append((frame, []))
             times.append(frame.time)
-            if frame.time - searched >= self.interval * (0.35 if restless else 1):
+            if frame.time - searched >= self.interval * (SOONER if restless else 1):
                 searched, searches = frame.time, searches + 1
                 _assign(search(frame, detector), faces, past, descriptor)
             past[-1][1].extend(face.pose for face in faces if not face.lost and face.drift < DRIFT)
@@ -179,5 +181,5 @@ def _finished(trail: Trail, times: list[float]) -> Iterator[Trail]:
     """The trail, if it is a face's. It lasts until the first of `times` at which it was not there."""
     if max(trail.scores) >= SURE:
         trail.end = times[bisect(times, trail.positions[-1].time)]
-        trail.keep_distinct(min(DESCRIBED, 2 + int((trail.end - trail.positions[0].time) / 2.5)))
+        trail.keep_distinct(min(DESCRIBED, 2 + int((trail.end - trail.positions[0].time) / DESCRIBE_EVERY)))
         yield trail

@@ -147,10 +147,9 @@ def _empty_like(picture: VideoFrame, width: int, height: int) -> VideoFrame:
 def _tone_curves() -> tuple[NDArray, ...]:
     """Tables for Y, U and V that give HDR (SMPTE ST 2084) about the look that the face models learnt from."""
     codes = np.arange(256)
-    signal = np.clip((codes - 16) / 219, 0, 1) ** (1 / 78.84375)
-    nits = 10_000 * (np.maximum(signal - 0.8359375, 0) / (18.8515625 - 18.6875 * signal)) ** (
-        1 / 0.1593017578125
-    )
+    m1, m2, c1, c2, c3 = 0.1593017578125, 78.84375, 0.8359375, 18.8515625, 18.6875  # the standard's names
+    signal = np.clip((codes - 16) / 219, 0, 1) ** (1 / m2)
+    nits = 10_000 * (np.maximum(signal - c1, 0) / (c2 - c3 * signal)) ** (1 / m1)
     luma = 16 + 219 * (nits / (nits + 100)) ** (1 / 2.4)
     chroma = np.clip(128 + 2 * (codes - 128), 16, 240)  # the curve's slope at skin tones
     return tuple(np.rint(table).astype(np.uint8) for table in (luma, chroma, chroma))

@@ -15,6 +15,7 @@ SHORTFALL = 0.5  # seconds that may be missing from a whole file
 MAX_RETRIES = 20_000  # each skips up to 64 kB of a damaged stretch
 LONGEST_GAP = 0.101  # seconds between the frames on either side of one that is left out
 MAX_REORDER = 16  # frames by which H.264 and HEVC may store a picture early
+MOST_FRAMING = 4096  # bytes of a Matroska file's own between two packets
 SURPRISE = 2  # an anchor this many times larger or smaller than all the recent ones may hold a cut
 
 
@@ -72,7 +73,7 @@ class Demuxer:
             if packet.stream_index == film:
                 if watch and packet.pos is not None and packet.pts is not None:
                     # Matroska passes over a damaged stretch in silence: both bytes and time go missing.
-                    if position is not None and stamp is not None and packet.pos - position > 4096:
+                    if position is not None and stamp is not None and packet.pos - position > MOST_FRAMING:
                         self.broken |= (packet.pts - stamp) * self.tick > SHORTFALL
                     position, stamp = packet.pos, packet.pts
                 yield packet

@@ -91,11 +91,8 @@ def search(frame: Frame, detector: Detector) -> Faces:
     boxes, landmarks, scores = (np.asarray(part, np.float64) for part in detector.detect(picture))
     if (boxes.size, landmarks.size) != (4 * scores.size, 10 * scores.size):
         raise InputError(f"detector {detector.name} must give a box and five landmarks for each score")
-    boxes, landmarks, scale = (
-        boxes.reshape(-1, 4),
-        landmarks.reshape(-1, 5, 2),
-        frame.width / picture.shape[1],
-    )
+    boxes, landmarks = boxes.reshape(-1, 4), landmarks.reshape(-1, 5, 2)
+    scale = frame.width / picture.shape[1]
     whole = (boxes[:, 2:] >= 1).all(axis=1) & (np.ptp(landmarks, axis=1).sum(axis=1) > 0)
     if whole.sum() > MAX_FACES:
         raise VideoError(
