@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 
 import facemil
-from benchmarks.runs import Run
+from benchmarks.runs import Run, print_header, print_row
 
 WITHOUT = {
     "Nothing": None,
@@ -34,10 +34,10 @@ runs = {out.name: Run(out, truth) for out, truth in parser.parse_args().run}
 def row(title, cast_of):
     scores = (run.score(cast_of(run)) for run in runs.values())
     cells = (" / ".join(f"{score[key]:.3f}" for key in ("cast_f", "named", "precision")) for score in scores)
-    print(f"| {title} | {' | '.join(cells)} |", flush=True)
+    print_row(title, *cells)
 
 
-print(f"| Without | {' | '.join(runs)} |\n{'|---' * (len(runs) + 1)}|")
+print_header("Without", *runs)
 for title, change in WITHOUT.items():
     with patch(f"facemil.{change[0]}", change[1]) if change else nullcontext():
         row(title, lambda run: facemil.name_tracks(run.tracks, run.dialogues))

@@ -5,16 +5,14 @@ corrects them, and scores the names that follow. Nothing is decoded.
 """
 
 import argparse
-import resource
 import statistics
-import sys
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import facemil
-from benchmarks.runs import Run, evaluation_data
+from benchmarks.runs import Run, evaluation_data, peak_megabytes
 from facemil.dialogue.subtitles import FILM_RATE, read_subtitles
 from facemil.text import read_text
 
@@ -61,8 +59,8 @@ def films(folder: Path) -> None:
         joined.save(str(subtitles))
         transcript.write_text(read_text(folder / "screenplay.txt") * FILMS, encoding="utf-8")
         lines, seconds = timed(subtitles, transcript)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)
-    print(f"{FILMS} films ({len(lines)} lines): {seconds:.2f} s, {megabytes} MB for the whole process")
+    megabytes = peak_megabytes()
+    print(f"{FILMS} films ({len(lines)} lines): {seconds:.2f} s, {megabytes:.0f} MB for the whole process")
 
 
 def mistimed(out: Path, truth: Path) -> None:

@@ -5,7 +5,6 @@ one core, to render and read the videos; they and their tracks are kept in WORK,
 """
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import facemil
+from benchmarks.runs import evaluation_data, print_header, print_row, scorer
 from facemil import metrics
 from facemil.cast import anisotropic
 from facemil.evaluation import evaluate, plots
@@ -29,6 +29,7 @@ from facemil.naming.by_track import score_tracks
 
 RENDERED = {"frontal": "frontal", "mixed": "mixed-pose"}  # each set, and the photographs that it is made of
 FEATURES = {"papers": "pixels", "default": "SFace"}
+FIGURES = "found", "cast_f", "named", "precision"
 SEEDS = range(3)
 BASELINES = {
     "most frequent": baselines.most_frequent,
@@ -43,8 +44,9 @@ CLASSES = (anisotropic.high_precision, anisotropic.high_recall, anisotropic.anis
 
 def table(title, header, rows):
     print(f"\n{title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
-        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print_header(*header)
+    for row in rows:
+        print_row(*row)
 
 
 def cpu_seconds():
@@ -54,17 +56,16 @@ def cpu_seconds():
 
 def naming_curves(result, truth, only=None):
     """For each namer, a curve for each seed, over the tracks of characters who have a name."""
-    dialogues = {episode.id: episode.dialogue for episode in result.episodes}
     named = truth.name != ""
-    scorers = {name: [scorer] for name, scorer in BASELINES.items()}
+    scorers = {name: [baseline] for name, baseline in BASELINES.items()}
     for learner, options in LEARNERS.items():
         for posterior in POSTERIORS:
             scorers[f"{learner} {posterior}"] = [
                 partial(ssmil, posterior=posterior, seed=seed, **options) for seed in SEEDS
             ]
 
-    def curve(scorer):
-        names, lead = score_tracks(scorer, result.tracks, dialogues, 1).best()
+    def curve(namer):
+        names, lead = score_tracks(namer, result.tracks, result.dialogues, 1).best()
         return metrics.precision_recall(
             truth.name[named], names[truth.track[named]], lead[truth.track[named]]
         )
@@ -106,71 +107,52 @@ def clustering_seconds(tracks):
     return cpu_seconds() - start
 
 
-def main(work, shared):
-    def tool(name, *arguments):
-        command = [sys.executable, shared / "tools" / name, *arguments]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+def whole_row(result, folder, spent):
+    scores = scorer()["score"](result.out, folder / "truth")
+    seconds = sum(episode.footage.seconds for episode in result.episodes)
+    return [*(scores[key] for key in FIGURES), f"{seconds:.0f} s", f"{spent:.0f} s"]
 
+
+def cue_row(cues):
+    tracks, right, wrong = cues.tracks.sum(), cues.true_positives.sum(), cues.false_positives.sum()
+    return [tracks, f"{100 * right / (right + wrong):.1f}", f"{100 * right / tracks:.1f}"]
+
+
+def scarce_row(result, truth):
+    with patch.object(appearance, "CLEAR", STRICT):
+        return [percents(each)[-1] for each in naming_curves(result, truth, COMPARED).values()]
+
+
+def footage(work, data):
+    """Each set's folder. The rendered ones are made in `work`, unless they are there."""
     for name, faces in RENDERED.items():
         if not (work / name / "truth" / "cuts.csv").exists():
-            tool("make_episodes.py", work / name, "--episodes", "2", "--faces", shared / "data/faces" / faces)
-    sets = {name: work / name for name in RENDERED} | {"scene": shared / "data/footage/scene"}
+            render = sys.executable, data / "tools/make_episodes.py", work / name
+            subprocess.check_output([*render, "--episodes", "2", "--faces", data / "data/faces" / faces])
+    return {name: work / name for name in RENDERED} | {"scene": data / "data/footage/scene"}
+
+
+def main(work, data):
+    sets, models = footage(work, data), data / "data/models"
     whole, cues, namers, scarce, casts = [], [], {}, [], []
     for method, features in FEATURES.items():
         for name, folder in sets.items():
             out, start = work / f"{name}-{method}", cpu_seconds()
-            result = facemil.run(
-                [folder], out, method=method, models=shared / "data/models", jobs=1, threads=1
-            )
+            result = facemil.run([folder], out, method=method, models=models, jobs=1, threads=1)
             if method == "papers":
-                spent, scores = cpu_seconds() - start, json.loads(tool("score.py", out, folder / "truth"))
-                seconds = sum(episode.footage.seconds for episode in result.episodes)
-                whole.append(
-                    [
-                        name,
-                        *(scores[key] for key in ("found", "cast_f", "named", "precision")),
-                        f"{seconds:.0f} s",
-                        f"{spent:.0f} s",
-                    ]
-                )
+                whole.append([name, *whole_row(result, folder, cpu_seconds() - start)])
             if (method, name) == ("papers", "frontal"):
                 clustering = clustering_seconds(result.tracks)
             evaluation = evaluate(result, folder / "truth/probes.csv")
-            truth, (tracks, right, wrong) = (
-                evaluation.labels.of_tracks(),
-                np.sum(evaluation.cues[1:4], axis=1),
-            )
-            cues.append(
-                [
-                    name,
-                    features,
-                    tracks,
-                    f"{100 * right / (right + wrong):.1f}",
-                    f"{100 * right / tracks:.1f}",
-                ]
-            )
+            truth = evaluation.labels.of_tracks()
+            cues.append([name, features, *cue_row(evaluation.cues)])
             casts.append([name, features, *cast_row(result, truth)])
             curves = namers[f"{name}, {features}"] = naming_curves(result, truth)
-            with patch.object(appearance, "CLEAR", STRICT):
-                scarce.append(
-                    [
-                        name,
-                        features,
-                        *(percents(each)[-1] for each in naming_curves(result, truth, COMPARED).values()),
-                    ]
-                )
+            scarce.append([name, features, *scarce_row(result, truth)])
             compared = {key: curves[key][0] for key in COMPARED}
             plots.precision_recall(compared).savefig(work / f"{name}-{features}.png")
 
-    header = [
-        "Set",
-        "found",
-        "cast_f",
-        "named",
-        "precision",
-        "Video",
-        "CPU time (less once tracks are stored)",
-    ]
+    header = ["Set", *FIGURES, "Video", "CPU time (less once tracks are stored)"]
     table("`--method papers`, end to end", header, whole)
     table("The speaking cue (Table 1), percent", ["Set", "Features", "Tracks", "Precision", "Coverage"], cues)
     table(
@@ -190,10 +172,6 @@ def main(work, shared):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.papers", description=__doc__)
     parser.add_argument("work", type=Path, metavar="WORK")
-    work = parser.parse_args().work
-    if "FACEMIL_EVAL_DATA" in os.environ:
-        cv2.setNumThreads(1)
-        with threadpool_limits(1):
-            main(work, Path(os.environ["FACEMIL_EVAL_DATA"]))
-    else:
-        print("Skipped: FACEMIL_EVAL_DATA is not set.")
+    cv2.setNumThreads(1)
+    with threadpool_limits(1):
+        main(parser.parse_args().work, evaluation_data())

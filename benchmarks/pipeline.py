@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks.runs import evaluation_data, scorer, timed
+from benchmarks.runs import evaluation_data, print_header, print_row, scorer, timed
 
 FIGURES = "found", "cast_f", "named", "precision", "props", "cut_f1"
 
@@ -32,14 +32,13 @@ def with_plain_transcripts(folder: Path) -> Path:
     return copy
 
 
-print(f"| Set | Pipeline | {' | '.join(FIGURES)} | CPU | Ratio | Memory |\n{'|---' * (len(FIGURES) + 5)}|")
+print_header("Set", "Pipeline", *FIGURES, "CPU", "Ratio", "Memory")
 for folder in arguments.sets:
     ours = [sys.executable, "-m", "facemil", "run", folder, "--jobs=1", "--threads=1", "-q", "--models"]
     commands = {"sface": [*ours, data / "data/models", "-o"], "builtin": [*ours, "builtin", "-o"]}
     if arguments.rival:
-        commands = {
-            "rival": [arguments.rival, data / "tools/baseline.py", with_plain_transcripts(folder)]
-        } | commands
+        rival = [arguments.rival, data / "tools/baseline.py", with_plain_transcripts(folder)]
+        commands = {"rival": rival} | commands
     costs = {}
     for name, command in commands.items():
         out = arguments.out / f"{folder.name}-{name}"
@@ -48,4 +47,4 @@ for folder in arguments.sets:
         cells = [f"{scores[figure]:.3f}" if figure in scores else "" for figure in FIGURES]
         ratio = f"{costs['rival'].cpu / cost.cpu:.1f}x" if arguments.rival else ""
         cells += [f"{cost.cpu:.1f} s", ratio, f"{cost.megabytes:.0f} MB"]
-        print(f"| {folder.name} | {name} | {' | '.join(cells)} |", flush=True)
+        print_row(folder.name, name, *cells)

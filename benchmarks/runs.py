@@ -1,6 +1,7 @@
-"""What the whole-run benchmarks share: timing a command, and scoring a cast against the truth."""
+"""What the benchmarks share: the evaluation data, timing, scoring against the truth, and tables."""
 
 import os
+import resource
 import runpy
 import subprocess
 import sys
@@ -12,6 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 import facemil
+
+DATA = Path(os.environ.get("FACEMIL_EVAL_DATA", ""))  # the folder that holds data/ and tools/
+NO_DATA = "" if "FACEMIL_EVAL_DATA" in os.environ else "FACEMIL_EVAL_DATA is not set"
 
 
 class Cost(NamedTuple):
@@ -26,15 +30,40 @@ def timed(*command, **options) -> Cost:
     _, status, use = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, command
-    megabytes = use.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-    return Cost(time.perf_counter() - start, use.ru_utime + use.ru_stime, megabytes)
+    return Cost(time.perf_counter() - start, use.ru_utime + use.ru_stime, peak_megabytes(use))
+
+
+def peak_megabytes(use: resource.struct_rusage | None = None) -> float:
+    """Of this process, by default. macOS counts bytes, and Linux kilobytes."""
+    use = use or resource.getrusage(resource.RUSAGE_SELF)
+    return use.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
+
+
+def bare_decoding(path: Path) -> int:
+    """Decode every frame on one thread, and count them."""
+    import av  # or it would count in the other benchmarks' memory
+
+    with av.open(path) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        return sum(1 for _ in container.decode(video=0))
+
+
+def print_header(*titles: object) -> None:
+    """Of a Markdown table."""
+    print_row(*titles)
+    print("|---" * len(titles) + "|")
+
+
+def print_row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
 def evaluation_data() -> Path:
-    if "FACEMIL_EVAL_DATA" not in os.environ:
-        print("skipped: FACEMIL_EVAL_DATA is not set")
+    """DATA, for a script, which ends here if there is none."""
+    if NO_DATA:
+        print(f"skipped: {NO_DATA}")
         sys.exit(0)
-    return Path(os.environ["FACEMIL_EVAL_DATA"])
+    return DATA
 
 
 @cache
@@ -47,14 +76,13 @@ class Run:
 
     def __init__(self, out: Path, truth: Path) -> None:
         read, self.result = scorer()["read"], facemil.load(out)
-        self.tracks = self.result.tracks
-        self.dialogues = {each.id: each.dialogue for each in self.result.episodes if each.dialogue}
+        self.tracks, self.dialogues = self.result.tracks, self.result.dialogues
         self.probes = [probe for probe in read(truth / "probes.csv") if probe["person"]]
         rows = {(row["episode"], row["track"]): n for n, row in enumerate(read(out / "tracks.csv"))}
         matches = scorer()["match_probes"](out, self.probes)
         self.shown = [match and rows[match["episode"], match["track"]] for match in matches]
 
-    def score(self, cast: facemil.Cast) -> dict[str, float]:
+    def score(self, cast: "facemil.Cast") -> dict[str, float]:
         people = np.where(cast.labels < 0, "", cast.labels.astype(str))
         matches = [None if n is None else {"person": people[n], "name": cast.names[n]} for n in self.shown]
         return scorer()["cast_scores"](self.probes, matches) | scorer()["name_scores"](self.probes, matches)

@@ -1,12 +1,12 @@
 """`python -m benchmarks.scale`: listing and naming 10,000 and 100,000 synthetic tracks on one core."""
 
-import resource
 import time
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import facemil
+from benchmarks.runs import peak_megabytes
 from facemil.dialogue import Dialogue
 from facemil.metrics import clustering
 
@@ -58,5 +58,5 @@ for count in 20, 200:
     print(
         f"| {len(tracks):,} | {len(set(people)):,} | {listed - begun:.1f} s | {named - listed:.1f} s "
         f"| {clustering(people, cast.labels).nmi:.4f} | {right:.4f} "
-        f"| {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB |"
+        f"| {peak_megabytes():.0f} MB |"
     )

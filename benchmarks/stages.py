@@ -9,9 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from unittest.mock import patch
 
-import av
-
-from benchmarks.runs import timed
+from benchmarks.runs import bare_decoding, print_header, print_row, timed
 from facemil import make_method
 from facemil.video import extract, follow, reader
 
@@ -38,12 +36,6 @@ def clocked_items(stage, function):
     return items
 
 
-def bare_decoding(path):
-    with av.open(path) as container:
-        container.streams.video[0].codec_context.thread_count = 1
-        return sum(1 for _ in container.decode(video=0))
-
-
 STAGES = {
     "Decode": (reader.Reader, "__iter__", clocked_items),
     "Shots": (extract, "mark_shots", clocked_items),
@@ -58,8 +50,7 @@ if __name__ == "__main__":
     parser.add_argument("--models", default="auto")
     arguments = parser.parse_args()
     method = make_method(models=arguments.models)
-    heads = ["Video", "Bare decoding", "Analysis", *STAGES, "Rest", "Two cores", "Memory"]
-    print(f"| {' | '.join(heads)} |\n{'|---' * len(heads)}|")
+    print_header("Video", "Bare decoding", "Analysis", *STAGES, "Rest", "Two cores", "Memory")
     for video in arguments.videos:
         with tempfile.TemporaryDirectory() as out:
             command = sys.executable, "-m", "facemil", "run", video, "-q", "--models", arguments.models
@@ -72,11 +63,10 @@ if __name__ == "__main__":
             footage = clocked("all", lambda path: method.analyse(path, episode="e"))(video)
         spent["Shots"] -= spent["Decode"]
         shares = [spent[stage] / spent["all"] for stage in STAGES]
-        cells = [
+        print_row(
             f"{footage.height}p, {footage.seconds:.0f} s",
             *(f"{spent[part]:.1f} s" for part in ("bare", "all")),
             *(f"{share:.0%}" for share in [*shares, 1 - sum(shares)]),
             f"{one.wall / two.wall:.2f}x",
             f"{max(one.megabytes, two.megabytes):.0f} MB",
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        )

@@ -132,10 +132,8 @@ def reduceat_gradients(scores, offsets, targets, posterior):
 
 
 GRADIENTS = {
-    "facemil": lambda *bags, posterior: bag_gradients(*bags, posterior=posterior, n_threads=1)[0],
-    "facemil, two threads": lambda *bags, posterior: bag_gradients(*bags, posterior=posterior, n_threads=2)[
-        0
-    ],
+    "facemil": lambda *bags, **how: bag_gradients(*bags, **how, n_threads=1)[0],
+    "facemil, two threads": lambda *bags, **how: bag_gradients(*bags, **how, n_threads=2)[0],
     "NumPy reduceat": reduceat_gradients,
 }
 

@@ -1,12 +1,10 @@
 """SSMILBoost's defaults on the classic multiple instance sets, and on bags with one witness."""
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
+from benchmarks.runs import DATA, NO_DATA
 from facemil import SSMILBoost
 
 CLASSIC = {"musk1.csv": 0.88, "musk2.csv.gz": 0.86, "elephant.csv": 0.87}
@@ -32,10 +30,10 @@ def accuracies(name, bags, y, repeats):
     return scores
 
 
-@pytest.mark.skipif("FACEMIL_EVAL_DATA" not in os.environ, reason="FACEMIL_EVAL_DATA is not set")
+@pytest.mark.skipif(bool(NO_DATA), reason=NO_DATA)
 @pytest.mark.parametrize("file", CLASSIC)
 def test_classic_sets(file):
-    table = np.loadtxt(Path(os.environ["FACEMIL_EVAL_DATA"], "data", "mil", file), delimiter=",")
+    table = np.loadtxt(DATA / "data/mil" / file, delimiter=",")
     bags = [table[table[:, 1] == bag] for bag in np.unique(table[:, 1])]
     y = np.array([bag[:, 0].max() > 0 for bag in bags])
     scores = accuracies(file, [bag[:, 2:] for bag in bags], y, repeats=5)

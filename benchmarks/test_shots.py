@@ -4,39 +4,29 @@ FACEMIL_EVAL_DATA gives the real scene. FACEMIL_RENDERED lists folders from make
 """
 
 import os
-import runpy
 from pathlib import Path
 
-import av
 import pytest
 
+from benchmarks.runs import DATA, NO_DATA, bare_decoding, scorer
 from facemil import find_shots
 
-DATA = Path(os.environ.get("FACEMIL_EVAL_DATA", ""))
 SETS = [
     DATA / "data/footage/scene",
     *map(Path, filter(None, os.environ.get("FACEMIL_RENDERED", "").split(os.pathsep))),
 ]
 
 pytestmark = [
-    pytest.mark.skipif("FACEMIL_EVAL_DATA" not in os.environ, reason="FACEMIL_EVAL_DATA is not set"),
+    pytest.mark.skipif(bool(NO_DATA), reason=NO_DATA),
     pytest.mark.parametrize("folder", SETS, ids=lambda folder: folder.name),
 ]
 
 
 def cut_f1(folder, starts):
     """The scoring script's own figure, for the episodes in `starts`."""
-    script = runpy.run_path(str(DATA / "tools/score.py"))
-    cuts = [cut for cut in script["read"](folder / "truth/cuts.csv") if cut["episode"] in starts]
-    return script["cut_f1"](
-        [{"episode": name, "start": time} for name in starts for time in starts[name]], cuts
-    )
-
-
-def bare_decoding(path):
-    with av.open(path) as container:
-        container.streams.video[0].codec_context.thread_count = 1
-        return sum(1 for _ in container.decode(video=0))
+    cuts = [cut for cut in scorer()["read"](folder / "truth/cuts.csv") if cut["episode"] in starts]
+    shots = [{"episode": name, "start": time} for name in starts for time in starts[name]]
+    return scorer()["cut_f1"](shots, cuts)
 
 
 def pyscenedetect(path):

@@ -17,10 +17,8 @@ def gemm_and_eigvalsh(bases, block=32):
         products = products.reshape(len(some), RANK, len(rest), RANK).transpose(0, 2, 1, 3).copy()
         squares = np.linalg.eigvalsh(products @ products.transpose(0, 1, 3, 2))
         means = np.sqrt(squares[..., -TOP:].clip(0, 1)).mean(axis=-1)
-        similarities[first : first + block, first:], similarities[first:, first : first + block] = (
-            means,
-            means.T,
-        )
+        similarities[first : first + block, first:] = means
+        similarities[first:, first : first + block] = means.T
     return similarities
 
 
