@@ -56,7 +56,10 @@ class Dialogue:
         text: ArrayLike = "",
         visible: ArrayLike = True,
     ) -> "Dialogue":
-        """Lines from your own diarisation, in any order. A single value stands for every line."""
+        """Lines from your own diarisation, in any order. A single value stands for every line.
+
+        A speaker or a text that is None or NaN is empty, and one that is a number becomes a string.
+        """
         given: Any = start, end, speaker, scene, text, visible
         dtypes = np.float64, np.float64, object, np.int32, object, bool
         try:
@@ -65,7 +68,11 @@ class Dialogue:
             raise InputError(f"each column must hold one value for each line: {error}") from None
         order = np.argsort(columns[0], kind="stable")
         start, end, speaker, scene, text, visible = (column[order] for column in columns)
-        return cls(start, end, speaker, scene, text, visible)
+        return cls(start, end, _strings(speaker), scene, _strings(text), visible)
+
+
+def _strings(values: NDArray) -> NDArray:
+    return np.frompyfunc(lambda value: "" if value is None or value != value else str(value), 1, 1)(values)
 
 
 def join_notes(*notes: str) -> str:

@@ -142,3 +142,9 @@ def test_dialogue_from_arrays_is_sorted_and_checked():
     for start, end in [([1, 2, 3], [2, 3]), ([2, 3], [1, 4]), ([np.nan, 1], [2, 3])]:
         with pytest.raises(InputError):
             Dialogue.from_arrays(start, end, "Ann")
+
+
+def test_dialogue_from_arrays_takes_missing_and_numbered_speakers():
+    lines = Dialogue.from_arrays([1, 2, 3, 4], 5, ["Ann", None, np.nan, 0], text=[np.nan, "Hi", None, 7])
+    assert (lines.names, list(lines.speaker)) == (["0", "Ann"], ["Ann", "", "", "0"])
+    assert list(lines.text) == ["", "Hi", "", "7"]
