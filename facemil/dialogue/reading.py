@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from facemil.dialogue.alignment import Break, align
+from facemil.dialogue.characters import Aliases, characters, read_aliases
 from facemil.dialogue.lines import WELL_MATCHED, Dialogue, join_notes
-from facemil.dialogue.names import Aliases, Label, characters, read_aliases
+from facemil.dialogue.names import Label
 from facemil.dialogue.source import spoken
 from facemil.dialogue.speeches import Speech
 from facemil.dialogue.subtitles import Cues, read_subtitles
