@@ -64,7 +64,7 @@ class Claims:
         (name, claim), *others = sorted(self.names[person].items(), key=lambda item: -item[1].backed)
         chances = np.clip([claim.chance, others[0][1].chance if others else 0], 0.01, 0.99)
         first, second = np.arctanh(2 * chances - 1)
-        return name, claim, sigmoid(2 * (first - second) * np.sqrt(2 * claim.lines))
+        return name, claim, float(sigmoid(2 * (first - second) * np.sqrt(2 * claim.lines)))
 
 
 def _chances(cues: Cues, features: NDArray, person: NDArray, n_threads: int | None) -> NDArray:
