@@ -108,7 +108,9 @@ def _find(result: Result, who: str) -> tuple[int, bool]:
             raise InputError(f"{episode} has no track {number}: it has {stop - first}, numbered from 0")
         return first + int(number), False
     cast = result.cast
-    theirs = cast.labels == int(who) if who.isdecimal() else (cast.names == who) & (cast.names != "")
+    names = [name for name in set(cast.names) if name and name.casefold() == who.strip().casefold()]
+    named = np.isin(cast.names, [who] if who in names else names)
+    theirs = cast.labels == int(who) if who.isdecimal() else named
     if not theirs.any():
         raise InputError(f"{who!r} is no person or name in cast.csv, and no EPISODE:TRACK in tracks.csv")
     return int(np.argmax(np.where(theirs, result.tracks.seconds, -1))), True

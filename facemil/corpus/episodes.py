@@ -23,6 +23,8 @@ from facemil.tracks import Footage
 
 log = logging.getLogger(__name__)
 
+LATE_SECONDS = 5  # a last line may be a little out of time
+
 
 @dataclass(frozen=True)
 class EpisodeReader:
@@ -67,8 +69,17 @@ class EpisodeReader:
             if len(pairs) > 1:
                 used = " and ".join(path.name for path in (cues, transcript) if isinstance(path, Path))
                 dialogue = replace(dialogue, note=join_notes(f"used {used}", dialogue.note))
-            return retime(dialogue, footage.tracks)
+            return _with_overrun(retime(dialogue, footage.tracks), footage)
         raise problems[0]
+
+
+def _with_overrun(dialogue: Dialogue, footage: Footage) -> Dialogue:
+    """Subtitles for a longer cut inflate the counts of lines, so the note says so."""
+    late = (dialogue.start > footage.seconds + LATE_SECONDS).sum()
+    if not late or footage.damage:
+        return dialogue
+    note = f"{late} of the {len(dialogue)} lines come after the video's end, and are still counted"
+    return replace(dialogue, note=join_notes(dialogue.note, note))
 
 
 def _contents(path: Path) -> bytes:

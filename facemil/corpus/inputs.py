@@ -79,11 +79,10 @@ def read_manifest(path: Path) -> list[Source]:
     for where, row in sheet.rows:
         if not row["video"]:
             raise InputError(f"{where} names no video")
-        if row["episode"] and {"", ".", ".."} & set(row["episode"].split("/")):
-            raise InputError(f"{where}: the episode {row['episode']!r} cannot be a file's name")
-        source = Source(
-            files(row["video"])[0], files(row["subtitles"]), files(row["transcript"]), row["episode"]
-        )
+        episode = " ".join(row["episode"].split())
+        if episode and {"", ".", ".."} & set(episode.split("/")):
+            raise InputError(f"{where}: the episode {episode!r} cannot be a file's name")
+        source = Source(files(row["video"])[0], files(row["subtitles"]), files(row["transcript"]), episode)
         if sources.setdefault(source.video, source) != source:
             raise InputError(f"{where} lists {row['video']} again, with other values: keep one row")
     return list(sources.values())
@@ -95,6 +94,8 @@ def absolute(path: PathLike) -> Path:
         raise InputError(
             f"expected a path, not {type(path).__name__}: extract_tracks reads frames and open files"
         )
+    if path == "":  # an unset variable in a script, which would mean the current folder
+        raise InputError("a path is empty: write . for the current folder")
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
@@ -217,7 +218,8 @@ def _with_ids(sources: list[Source]) -> list[Source]:
         if not clashes:
             return [replace(source, id=id) for source, id in zip(sources, ids, strict=True)]
         if not (longer := [index for index in clashes if depths[index] < len(parts[index])]):
-            raise InputError(f"two videos would both be the episode {ids[clashes[0]]!r}: rename one")
+            id = ids[clashes[0]]
+            raise InputError(f"two videos would both be the episode {id!r}, ignoring case: rename one")
         for index in longer:
             depths[index] += 1
 

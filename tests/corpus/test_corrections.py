@@ -222,3 +222,10 @@ def test_a_wrong_row_is_named(tmp_path, row, message):
     (tmp_path / "corrections.csv").write_text(HEADER + row)
     with pytest.raises(InputError, match=f"line 2.*{message}"):
         read_corrections(tmp_path, None)
+
+
+def test_a_name_is_found_in_any_letter_case(series):
+    series.add("e01")
+    series.run()
+    series.correct("name", 1, "Ann Lee")
+    assert set(series.correct("name", "ann lee", "Bo").cast.names) == {"", "Bo"}

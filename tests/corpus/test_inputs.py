@@ -135,7 +135,13 @@ def test_wrong_inputs(tree):
         (["c.mp4"], {}, "no such file"),
         (["a.mp4"], {"transcript": "none.txt"}, "none.txt: no such file"),
         (["."], {"subtitles": "words.srt"}, "one video, not 2"),
+        ([""], {}, "a path is empty"),
         ([io.BytesIO()], {}, "extract_tracks"),
     ]:
         with pytest.raises(InputError, match=message):
             find_sources(inputs, **options)
+
+
+def test_a_no_break_space_in_an_episodes_id_is_a_space(tmp_path):
+    (tmp_path / "all.csv").write_text("video,episode\na.mp4,Part\xa0One", encoding="utf-8")
+    assert find_sources([tmp_path / "all.csv"])[0][0].id == "Part One"

@@ -155,3 +155,9 @@ def test_a_run_that_reads_nothing_keeps_earlier_tables(series, tmp_path):
     with pytest.raises(VideoError):
         series.run(bad)
     assert series.tables() == tables
+
+
+def test_lines_after_the_end_of_the_video_are_reported(series):
+    cues = "00:00:01,000 --> 00:00:03,000\nANN: Hello.\n\n00:09:00,000 --> 00:09:02,000\nBO: Goodbye.\n"
+    series.add("e01").with_suffix(".srt").write_text(cues)
+    assert "1 of the 2 lines come after the video's end" in series.run().episodes[0].message
