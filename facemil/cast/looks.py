@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.cast.calibration import calibrate
 from facemil.maths import unit
 from facemil.ragged import group_sums
 from facemil.tracks import Tracks
@@ -30,13 +31,13 @@ class Looks:
         """`together` are pairs of different people. With provisional `groups`, what varies within them
         counts for less: the 2006 paper's data-specific subspace, for embeddings."""
         vectors, quality = track_vectors(tracks), track_quality(tracks)
-        threshold, apart = _calibration(tracks, vectors, together)
+        pairs = together[:: 1 + len(together) // (20 * SAMPLE)]
+        threshold, apart = calibrate(tracks, vectors, _distances(vectors, *pairs.T))
         vectors = _without_trend(vectors, quality)
         if groups is not None:
             vectors = _whitened(vectors, groups)
         # Poor faces look alike, by how much depends on the descriptor and the footage.
         design = np.column_stack([np.ones(len(tracks)), TYPICAL_QUALITY - quality])
-        pairs = together[:: 1 + len(together) // (20 * SAMPLE)]
         given, excess = design[pairs].mean(axis=1), _distances(vectors, *pairs.T) / apart - 1
         fit = np.linalg.solve(given.T @ given + np.diag(PRIOR_PAIRS), given.T @ excess)
         level = apart * np.clip(1 + design @ fit, 0.3, 1.1)
@@ -100,23 +101,6 @@ def track_vectors(tracks: Tracks) -> NDArray:
 def _distances(vectors: NDArray, first: NDArray, second: NDArray) -> NDArray:
     """The cosine distance, where the vectors are of unit length."""
     return np.square(vectors[first] - vectors[second]).sum(axis=1) / 2
-
-
-def _calibration(tracks: Tracks, vectors: NDArray, together: NDArray) -> tuple[float, float]:
-    """The space's threshold and distance between strangers, estimated where it does not know them."""
-    threshold, apart = tracks.space.threshold, tracks.space.apart
-    if threshold is not None:
-        return threshold, apart or threshold / 0.7
-    sample = vectors[np.lexsort((tracks.start, tracks.episode))[:SAMPLE]]  # neighbours in time share people
-    distances = 1 - sample @ sample.T
-    far = np.percentile(distances, 80)
-    np.fill_diagonal(distances, 2)
-    near = np.percentile(distances.min(axis=1), 25)
-    if apart is None and len(together) >= 5:
-        apart = np.percentile(_distances(vectors, *together[:SAMPLE].T), 60)
-    # Tracks that are all about as far from each other may be one person's.
-    apart = max(apart or far, min(1, 3 * near), 0.02)
-    return min(near + 0.55 * (apart - near), 0.75 * apart), apart
 
 
 def _without_trend(vectors: NDArray, quality: NDArray) -> NDArray:

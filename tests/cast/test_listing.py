@@ -54,6 +54,11 @@ def test_the_number_of_people_is_found(count, noise, space):
     assert agreement(people, list_cast(tracks_of(people, noise, space=space)).labels) == 1
 
 
+def test_a_crowd_seen_once_or_twice_each_is_not_merged():
+    people = np.random.default_rng(2).integers(3000, size=1500)
+    assert agreement(people, list_cast(tracks_of(people, noise=0.3)).labels) > 0.99
+
+
 def test_people_are_numbered_by_screen_time():
     assert list_cast(tracks_of([0, 1, 1, 1, 2, 2], space=SPACE)).labels.tolist() == [2, 0, 0, 0, 1, 1]
 
