@@ -12,8 +12,8 @@ MAX_BYTES = 32 << 20
 USUAL = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 # It takes sentences to tell these apart: as candidates for a list of names, they claim Western ones.
 REGIONAL = (
-    *("cp1250", "iso8859-2", "cp1251", "koi8-r", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"),
-    *("cp874", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
+    *("cp1250", "iso8859-2", "cp1251", "koi8-r", "cp866", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp1257", "cp874", "gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
 
 
@@ -40,5 +40,6 @@ def read_text(path: str | PathLike, encoding: str | None = None, *, prose: bool 
     except UnicodeError:
         raise InputError(f"{path} is not {encoding} text: save it as UTF-8, or give its encoding") from None
     if not (given or text.isascii() or encoding.lower().startswith("utf")):
-        log.warning("read %s as %s; if its letters come out wrong, save it as UTF-8", path, encoding)
+        level = logging.INFO if prose else logging.WARNING
+        log.log(level, "read %s as %s; if its letters come out wrong, save it as UTF-8", path, encoding)
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")

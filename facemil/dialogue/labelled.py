@@ -12,10 +12,11 @@ from facemil.dialogue.words import words_in
 # A bullet, a line number or a time may come first.
 LEAD = r"\s*(?:[-•>–—]+ *|\d+[.)]?\s+|[\[(]?\d+:\d\d[\d:.,]*[\])]?[\s-]*|\[[^\[\]]{1,200}\] +)?"
 NAME = r"((?:[^\s:：()\[\]]|[ ](?! )|\([^()]{0,200}\)|\[[^\[\]]{0,200}\]){1,70}?)"
-STYLES = [  # `Ann: Hi`; `Ann - Hi` or two columns; `[Ann] Hi`; `ANN. Hi`
+STYLES = [  # `Ann: Hi`; `Ann - Hi` or two columns; `[Ann] Hi`; `Ann「Hi」`; `ANN. Hi`
     re.compile(rf"{LEAD}{NAME}\s*[:：](?!//|(?<=\d:)\d)"),
     re.compile(rf"{LEAD}{NAME} ?(?:\t| {{2}}| [–—-]+ |[–—])"),
     re.compile(r"\s*[\[<【]([^\[\]<>【】]{1,70})[\]>】]:?(?=\s*\S)"),
+    re.compile(r"\s*([^\s「『]{1,20})\s*(?=[「『])"),
     re.compile(
         r"\s*((?:(?:mrs?|ms|dr)\. )?[^\W\d][\w'-]{1,20}(?: [\w'-]{1,20})?(?: \([^()]{0,200}\))?)\. (?=\s*\S)",
         re.IGNORECASE,

@@ -19,6 +19,11 @@ TRANSCRIPT_SUFFIXES = (".txt", ".html", ".htm", ".csv", ".tsv", ".fountain", ".m
 LINES_A_LABEL = 25  # at most, on average
 EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>", re.IGNORECASE)
 RUN_ON_SCENE = re.compile(r"(?<=\S) *(?=\[scene:)", re.IGNORECASE)
+RUN_ON_LABEL = re.compile(
+    r"(?<=[.!?…)\]\"”])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.) "
+    r"(?=(?:(?:Dr|Mrs?|Ms)\. )?[^\W\d_][\w'’-]{0,20}(?: [\w'’-]{1,20})?(?: \([^()]{0,200}\))?: )",
+    re.IGNORECASE,
+)
 
 
 def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
@@ -48,7 +53,12 @@ def _has_speakers(speeches: list[Speech]) -> bool:
 
 
 def _from_prose(text: str) -> list[Speech]:
-    lines = [line.rstrip() for line in RUN_ON_SCENE.sub("\n", EMPHASIS.sub("", text)).split("\n")]
+    text = RUN_ON_SCENE.sub("\n", EMPHASIS.sub("", text))
+    # Copying from a page can lose the line breaks, which would give a paragraph's first speaker all of it.
+    parted, breaks = RUN_ON_LABEL.subn("\n", text)
+    if breaks > max(text.count("\n") / 3, 2):
+        text = parted
+    lines = [line.rstrip() for line in text.split("\n")]
     scenes = scene_starts(lines)
     labelled = labelled_speeches(lines, scenes)
     if _labels(labelled) > sum(map(bool, lines)) / 3:

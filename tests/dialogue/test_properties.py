@@ -90,7 +90,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
 @pytest.mark.parametrize(
     ("encodings", "speakers", "texts"),
     [
-        ("cp1251 koi8-r", "Анна Борис", "Привет, как дела у тебя сегодня?|Хорошо, спасибо за вопрос."),
+        ("cp1251 koi8-r cp866", "Анна Борис", "Привет, как дела у тебя сегодня?|Хорошо, спасибо за вопрос."),
         ("gbk", "小明 小红", "你好，今天天气怎么样？|很好，我们去公园吧。"),
         ("big5", "小明 小紅", "你好，今天天氣怎麼樣？|很好，我們去公園吧。"),
         ("cp932 euc-jp", "太郎 花子", "こんにちは、元気ですか？|はい、とても元気です。"),
@@ -103,6 +103,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
 def test_dialogue_in_a_code_page_is_read_and_the_guess_is_named(
     encodings, speakers, texts, play, read, caplog
 ):
+    caplog.set_level("INFO", "facemil")
     speakers, texts = speakers.split(), texts.split("|")
     transcript = "".join(f"{speaker}: {text}\n" for speaker, text in zip(speakers, texts, strict=True))
     for encoding in ["utf-8", *encodings.split()]:

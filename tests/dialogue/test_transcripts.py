@@ -46,6 +46,7 @@ LAYOUTS = {
         lambda name, text: wrap(text, f"{name:>10}: ", " " * 12) + "\n",
     ),
     "label above": ("", "INT. QUAY\n\n", lambda name, text: f"{name}:\n{text}\n\n"),
+    "run together": ("", "\n[Scene: A quay.]\n", lambda name, text: f"{name}: {text} "),
     "dashes": ("", "---\n", lambda name, text: f"{name} - {text}\n"),
     "brackets": ("", "CUT TO:\n", lambda name, text: f"[{name}] {text}\n"),
     "play": ("", "SCENE II.\n\n", lambda name, text: f"{name.upper()}. {text}\n\n"),
@@ -207,3 +208,12 @@ def test_speech_that_looks_like_a_heading_or_a_tag(play, read):
     transcript = play.transcript.replace("harbour froze.", "harbour\nscene, <br> froze.")
     lines = read(play.subtitles, transcript)
     assert (list(lines.speaker), list(lines.scene)) == (play.speakers, play.scenes)
+
+
+def test_a_japanese_script_puts_speech_in_corner_brackets(play, read):
+    speakers, texts = (
+        ["太郎", "花子"] * 2,
+        ["元気ですか？", "はい、元気です。", "映画に行こう。", "いいですね。"],
+    )
+    transcript = "".join(f"{speaker}「{text}」\n" for speaker, text in zip(speakers, texts, strict=True))
+    assert read(play.subrip(texts), transcript).speaker.tolist() == speakers
