@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     from facemil.dialogue import SUBTITLE_SUFFIXES, read_dialogue
     from facemil.errors import DialogueError
-    from facemil.export.sheet import csv_bytes
+    from facemil.spreadsheet import csv_bytes
 
     subtitles = arguments.subtitles
     if subtitles.suffix.lower() not in SUBTITLE_SUFFIXES:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from facemil.corpus.spreadsheet import read_sheet
 from facemil.errors import InputError
 from facemil.export.anchors import CORRECTION_COLUMNS
+from facemil.spreadsheet import read_sheet
 
 FILE = "corrections.csv"
 ACTIONS = ("name", "name track", "merge", "split", "ignore", "ignore track", "skip")

@@ -12,13 +12,12 @@ from facemil.corpus import corrections, latest
 from facemil.corpus.conclude import conclude
 from facemil.corpus.folder import Folder, replacing
 from facemil.corpus.inputs import absolute
-from facemil.corpus.spreadsheet import read_sheet
 from facemil.errors import InputError, StoreError
 from facemil.export import OUTPUT_FILES
 from facemil.export.anchors import CORRECTION_COLUMNS, anchor
 from facemil.export.result import Result
-from facemil.export.sheet import guarded
 from facemil.method import Method, make_method
+from facemil.spreadsheet import guarded, read_sheet
 from facemil.text import read_text
 
 USAGES = {

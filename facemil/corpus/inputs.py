@@ -12,9 +12,9 @@ from pathlib import Path
 
 from facemil.corpus.folder import STORE, digest, written_files
 from facemil.corpus.pairing import pair
-from facemil.corpus.spreadsheet import read_sheet
 from facemil.dialogue import SUBTITLE_SUFFIXES, TRANSCRIPT_SUFFIXES
 from facemil.errors import InputError
+from facemil.spreadsheet import read_sheet
 from facemil.video import VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ from pathlib import Path
 from facemil.dialogue import vocabulary
 from facemil.dialogue.names import key_of
 from facemil.dialogue.source import read_source
-from facemil.dialogue.table import split_rows
-from facemil.errors import DialogueError
+from facemil.errors import DialogueError, InputError
+from facemil.spreadsheet import parse_sheet
 
 INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
 CAPITALS = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)
@@ -76,19 +76,15 @@ def read_aliases(path: str | PathLike) -> dict[str, str]:
     """Read a CSV file with the columns `alias` and `name`. An empty name means nobody."""
     path = Path(path)
     text = read_source(path, None, prose=False)
-    for rows in split_rows(text):
-        for number, row in enumerate(rows):
-            header = [cell.casefold() for cell in row]
-            if "alias" in header and "name" in header:
-                return _alias_rows(path, rows[number + 1 :], header.index("alias"), header.index("name"))
-    raise DialogueError(f"{path} needs a header row with the columns alias and name")
-
-
-def _alias_rows(path: Path, rows: list[list[str]], alias_column: int, name_column: int) -> dict[str, str]:
+    try:
+        sheet = parse_sheet(text, path, "alias", ("alias", "name"))
+    except InputError as error:
+        raise DialogueError(str(error)) from None
+    if "name" not in sheet.columns:
+        raise DialogueError(f"{path} needs a header row with the columns alias and name")
     aliases: dict[str, str] = {}
-    for row in rows:
-        cells = dict(enumerate(row))
-        alias, name = cells.get(alias_column, ""), cells.get(name_column, "")
+    for _, row in sheet.rows:
+        alias, name = row["alias"], " ".join(row["name"].split())
         if alias and aliases.setdefault(key_of(alias), name) != name:
             raise DialogueError(f"{path} gives {alias!r} two names: {aliases[key_of(alias)]!r} and {name!r}")
     return aliases

@@ -5,15 +5,18 @@ import io
 from collections.abc import Iterator
 from itertools import zip_longest
 
+from facemil.spreadsheet import DELIMITERS
+
 HEADER_ROWS = 30
 HEAD = 9999  # characters: enough to find the separator and the header
 SPEAKER = {"speaker", "character", "name", "who", "role", "person", "char", "actor"}
 TEXT = {"text", "line", "lines", "dialogue", "dialog", "utterance", "speech", "quote", "sentence", "words"}
 
 
-def split_rows(text: str) -> Iterator[list[list[str]]]:
+def _split_rows(text: str) -> Iterator[list[list[str]]]:
     """The rows that are not empty, as each separator that a spreadsheet may have used would cut them."""
-    for separator in sorted(",;\t|", key=lambda mark: -sum(mark in line for line in text[:HEAD].split("\n"))):
+    head = text[:HEAD].split("\n")
+    for separator in sorted(DELIMITERS, key=lambda mark: -sum(mark in line for line in head)):
         try:
             reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
             yield [[" ".join(cell.split()) for cell in row] for row in reader if "".join(row).strip()]
@@ -26,12 +29,12 @@ def table_rows(text: str, *, headless: bool) -> list[tuple[str, str, str]]:
 
     With `headless`, a table without a header is read by what its columns hold.
     """
-    for sample, rows in zip(split_rows(text[:HEAD]), split_rows(text), strict=False):
+    for sample, rows in zip(_split_rows(text[:HEAD]), _split_rows(text), strict=False):
         for number, row in enumerate(sample[:HEADER_ROWS]):
             titles = [set(cell.casefold().replace("_", " ").split()) for cell in row]
             if (found := _by_header(titles, rows[number + 1 :])) is not None:
                 return found
-    return _by_content(next(split_rows(text), [])) if headless else []
+    return _by_content(next(_split_rows(text), [])) if headless else []
 
 
 def _by_header(titles: list[set[str]], rows: list[list[str]]) -> list[tuple[str, str, str]] | None:

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from facemil.corpus.corrections import read_number
 from facemil.corpus.places import tracks_at
-from facemil.corpus.spreadsheet import read_sheet
 from facemil.errors import InputError
 from facemil.export.result import Result
 from facemil.ragged import group_best
+from facemil.spreadsheet import read_sheet
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from facemil.export.sheet import csv_bytes
 from facemil.export.tables import face_tables
+from facemil.spreadsheet import csv_bytes
 
 if TYPE_CHECKING:
     from facemil.export.result import Result

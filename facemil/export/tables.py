@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.export.screen_time import ScreenTime, screen_time
-from facemil.export.sheet import rounded
 from facemil.ragged import owners
+from facemil.spreadsheet import rounded
 
 if TYPE_CHECKING:
     from facemil.export.result import Result

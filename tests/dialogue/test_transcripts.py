@@ -175,7 +175,14 @@ def test_aliases(play, read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "reason"), [("a,b\n", "header"), ("alias,name\nA,Ann\na,Amy\n", "two names")]
+    ("text", "reason"),
+    [
+        ("a,b\n", "header"),
+        ("alias,called\nA,Ann\n", "header"),
+        ("alias,name\nA,Ann\na,Amy\n", "two names"),
+        ("alias,name\nJunior,Bo Lee, Jr.\n", "line 2 has more cells"),
+        ('alias,name\nA,"Ann\nB,Bo\n', "quotation mark"),
+    ],
 )
 def test_a_bad_alias_file_says_why(text, reason, play, read, tmp_path):
     (tmp_path / "aliases.csv").write_text(text)

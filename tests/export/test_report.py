@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 
 import facemil
 from facemil.export.report import render_report
-from facemil.export.sheet import unguarded
+from facemil.spreadsheet import unguarded
 
 
 @pytest.fixture(scope="module")

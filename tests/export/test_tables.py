@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from facemil.errors import InputError
 from facemil.export import OUTPUT_FILES
 from facemil.export.screen_time import merge_spans
-from facemil.export.sheet import csv_bytes, guarded, unguarded
+from facemil.spreadsheet import csv_bytes, guarded, unguarded
 
 
 def read(content):

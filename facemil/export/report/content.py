@@ -12,8 +12,8 @@ from facemil.export.anchors import CORRECTION_COLUMNS, anchor
 from facemil.export.report.problems import problems
 from facemil.export.result import Result
 from facemil.export.screen_time import merge_spans
-from facemil.export.sheet import FORMULA
 from facemil.ragged import offsets_of
+from facemil.spreadsheet import FORMULA
 
 MOST_PEOPLE = 300  # the rest are shown together, as "others"
 LEADS = 40  # how many of them get the larger number of faces

@@ -1,16 +1,22 @@
-"""Reading a CSV file that a person keeps in a spreadsheet."""
+"""CSV for spreadsheets: written so that text stays text, and read as people really save it."""
 
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from facemil.errors import InputError
-from facemil.export.sheet import unguarded
 from facemil.text import read_text
 
+DECIMALS = 3
+# Text that already starts with apostrophes gets one more, so that `unguarded` undoes `guarded` exactly.
+FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 50
 
@@ -22,12 +28,51 @@ class Sheet:
     rows: list[tuple[str, dict[str, str]]]  # where each row is, for messages, and its cells by column
 
 
+def guarded(text: str) -> str:
+    """`text`, behind an apostrophe if a spreadsheet would take it for a formula."""
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def unguarded(cell: str) -> str:
+    """The text that `guarded` was given."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+
+
+def rounded(values: NDArray) -> NDArray:
+    """Floats as every output gives them: to the millisecond, and never -0.0."""
+    return values.astype(np.float64).round(DECIMALS) + 0.0
+
+
+def csv_bytes(table: Mapping[str, ArrayLike]) -> bytes:
+    """The named columns as UTF-8 CSV. None is an empty cell."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(table)
+    writer.writerows(zip(*map(_cells, table.values()), strict=True))
+    return text.getvalue().encode(errors="backslashreplace")
+
+
+def _cells(column: ArrayLike) -> list[Any]:
+    values = np.asarray(column)
+    if values.dtype.kind in "OU":
+        return [_text(value) if isinstance(value, str) else value for value in values.tolist()]
+    return (rounded(values) if values.dtype.kind == "f" else values).tolist()
+
+
+def _text(value: str) -> str:
+    # Older Pythons leave a carriage return unquoted, where it would start a new row.
+    return guarded(value).replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_sheet(path: Path, required: str, known: Collection[str]) -> Sheet:
+    return parse_sheet(read_text(path), path, required, known)
+
+
+def parse_sheet(text: str, path: Path, required: str, known: Collection[str]) -> Sheet:
     """The rows below the header, which is the first row that names the `required` column.
 
     Empty rows and rows that start with "# " are passed over, and so are columns that are not `known`.
     """
-    text = read_text(path)
     for delimiter in DELIMITERS:
         columns: list[str] = []
         rows = []
