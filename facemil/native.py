@@ -1,9 +1,8 @@
-"""The compiled core, with the instruction set and the number of threads that it uses."""
+"""The compiled core, and the instruction set that it uses."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Integral
 
 from facemil.errors import InputError
 
@@ -17,7 +16,6 @@ except ModuleNotFoundError as error:
 
 _NAMES = ("baseline", "avx2", "avx512")
 _VARIABLE = "FACEMIL_INSTRUCTION_SET"
-_MOST_THREADS = 1024
 
 
 def instruction_sets() -> tuple[str, ...]:
@@ -47,23 +45,6 @@ def using_instruction_set(name: str) -> Iterator[None]:
         yield
     finally:
         core.use_instruction_set(before)
-
-
-def usable_cores() -> int:
-    """How many cores this process may run on."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def thread_count(n_threads: int | None) -> int:
-    """`n_threads`, checked. None or -1 means OMP_NUM_THREADS, else every core that this process may use."""
-    if n_threads is None or n_threads == -1:
-        setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        if setting.isdecimal() and int(setting):
-            return min(int(setting), _MOST_THREADS)
-        return usable_cores()
-    if not isinstance(n_threads, Integral) or n_threads < 1:
-        raise InputError(f"n_threads must be a positive integer, or None for every core, not {n_threads!r}")
-    return min(int(n_threads), _MOST_THREADS)
 
 
 if forced := os.environ.get(_VARIABLE, "").strip().lower():

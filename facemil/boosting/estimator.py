@@ -20,7 +20,7 @@ from facemil.boosting.storage import read_model, write_model
 from facemil.errors import InputError
 from facemil.kernels.boosting import posterior_number
 from facemil.kernels.rows import Rows
-from facemil.native import thread_count
+from facemil.threads import thread_count
 
 
 class SSMILBoost(ClassifierMixin, BaseEstimator):

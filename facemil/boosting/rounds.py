@@ -13,7 +13,8 @@ from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError
 from facemil.kernels.binning import Bins, make_bins
 from facemil.kernels.rows import Rows
-from facemil.native import core, thread_count
+from facemil.native import core
+from facemil.threads import thread_count
 
 _SHORTLIST = 2  # how many features, the best of a coarse scan, are tried at every cut
 _HALVINGS = 4  # of a step that raises the loss, before the round is given up for that class

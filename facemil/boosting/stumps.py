@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from facemil.arrays import numbers
 from facemil.errors import InputError
 from facemil.kernels.rows import Rows
-from facemil.native import core, thread_count
+from facemil.native import core
+from facemil.threads import thread_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,8 +14,9 @@ from facemil.corpus.corrections import read_corrections
 from facemil.corpus.episodes import EpisodeReader
 from facemil.corpus.folder import Folder
 from facemil.corpus.gallery import read_gallery
-from facemil.corpus.inputs import PathLike, Source, absolute, find_sources
+from facemil.corpus.inputs import Source, find_sources
 from facemil.corpus.job import Job
+from facemil.corpus.paths import PathLike, absolute
 from facemil.corpus.people import Memory
 from facemil.corpus.progress import Progress, follow, heed
 from facemil.corpus.schedule import TIMEOUT_SECONDS, Schedule

@@ -11,7 +11,7 @@ import numpy as np
 from facemil.corpus import corrections, latest
 from facemil.corpus.conclude import conclude
 from facemil.corpus.folder import Folder, replacing
-from facemil.corpus.inputs import absolute
+from facemil.corpus.paths import absolute
 from facemil.errors import InputError, StoreError
 from facemil.export import OUTPUT_FILES
 from facemil.export.anchors import CORRECTION_COLUMNS, anchor

@@ -10,8 +10,9 @@ from itertools import product
 from pathlib import Path
 
 from facemil.corpus.folder import checksum
-from facemil.corpus.inputs import Source, printable
+from facemil.corpus.inputs import Source
 from facemil.corpus.job import Outcome, one_line
+from facemil.corpus.paths import printable
 from facemil.corpus.store import Store
 from facemil.dialogue import Cues, Dialogue, read_dialogue
 from facemil.dialogue.lines import join_notes

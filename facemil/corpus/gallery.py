@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.corpus.inputs import files_under, printable
+from facemil.corpus.paths import files_under, printable
 from facemil.errors import InputError
 
 if TYPE_CHECKING:

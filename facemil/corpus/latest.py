@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from facemil.cast.result import Cast
 from facemil.corpus.folder import STORE, read_index
-from facemil.corpus.inputs import absolute
+from facemil.corpus.paths import absolute
 from facemil.corpus.records import as_json, from_json, load_record, save_record
 from facemil.corpus.skipping import Skips, leave_out
 from facemil.corpus.store import Store

@@ -17,7 +17,7 @@ from facemil.corpus.folder import temporary
 from facemil.corpus.job import Job, Outcome
 from facemil.corpus.worker import Worker, pickled
 from facemil.errors import FacemilError, InputError, StoreError
-from facemil.native import thread_count, usable_cores
+from facemil.threads import thread_count, usable_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -9,7 +9,8 @@ from facemil.arrays import LARGEST_WEIGHT, bag_table, dense, indices, numbers, t
 from facemil.errors import InputError
 from facemil.kernels.binning import make_bins
 from facemil.kernels.rows import Rows
-from facemil.native import core, thread_count
+from facemil.native import core
+from facemil.threads import thread_count
 
 POSTERIORS = ("mean", "geometric", "noisy_or", "max")  # in the order of csrc/simd/gradients.h
 

@@ -5,8 +5,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from facemil.arrays import dense_rows, floats
 from facemil.errors import InputError
-from facemil.native import core, thread_count
+from facemil.native import core
 from facemil.ragged import checked_offsets
+from facemil.threads import thread_count
 
 
 def _tracks(features: ArrayLike, offsets: ArrayLike, prefix: str) -> tuple[NDArray, NDArray, float]:

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from facemil.arrays import numbers
 from facemil.errors import InputError
-from facemil.native import core, thread_count
+from facemil.native import core
+from facemil.threads import thread_count
 
 
 def _edge_map(values: ArrayLike, name: str) -> NDArray[np.uint8]:

@@ -15,7 +15,7 @@ import pytest
 
 from facemil import kernels
 from facemil.errors import InputError
-from facemil.native import thread_count, usable_cores
+from facemil.threads import thread_count, usable_cores
 
 
 def example(name):
