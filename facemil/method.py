@@ -87,6 +87,11 @@ def make_method(
     return Method(name, detector, descriptor, Follower())
 
 
+def check_parts(method: str | Method, detector: Detector | None, descriptor: Descriptor | None) -> None:
+    if (detector or descriptor) and not isinstance(method, str):
+        raise InputError("a Method has its own detector and descriptor: give them to make_method")
+
+
 def _papers(detector: Detector | None, descriptor: Descriptor | None) -> Method:
     """Arandjelović and Cipolla 2006 for who is there, and Köstinger et al. 2011 for their names."""
     from facemil.cast.anisotropic import ManifoldGrouping
@@ -111,6 +116,7 @@ def extract_tracks(
     progress: "Progress | None" = None,
 ) -> Tracks:
     """The face tracks of a path, a binary file, or an iterable of (seconds, RGB array)."""
+    check_parts(method, detector, descriptor)
     if isinstance(method, str):
         method = make_method(method, models, detector=detector, descriptor=descriptor)
     episode = episode or (Path(video).stem if isinstance(video, str | os.PathLike) else "episode")

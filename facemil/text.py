@@ -17,10 +17,18 @@ REGIONAL = (
 )
 
 
+def check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")  # codecs.lookup would also accept those that are not of text
+    except (LookupError, UnicodeError):
+        raise InputError(f"unknown encoding {encoding!r}: give one such as utf-8 or cp1252") from None
+
+
 def read_text(path: str | PathLike, encoding: str | None = None, *, prose: bool = False) -> str:
     """The file's text, with newlines for line endings. `encoding` overrides the detected one."""
     from chardet import detect
 
+    check_encoding(encoding)
     path = Path(path)
     try:
         with path.open("rb") as file:
@@ -35,8 +43,6 @@ def read_text(path: str | PathLike, encoding: str | None = None, *, prose: bool 
         raise InputError(f"{path} is not a text file: save it as plain text")
     try:
         text = data.decode(encoding)
-    except LookupError:
-        raise InputError(f"unknown encoding {encoding!r}: give one such as utf-8 or cp1252") from None
     except UnicodeError:
         raise InputError(f"{path} is not {encoding} text: save it as UTF-8, or give its encoding") from None
     if not (given or text.isascii() or encoding.lower().startswith("utf")):

@@ -34,8 +34,7 @@ def list_cast(
     `threshold` is the mean cosine distance below which two groups are one person. By default the tracks
     themselves set it, and clothing counts too.
     """
-    if threshold is not None and not 0 < threshold <= 2:
-        raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold}")
+    check_threshold(threshold)
     count = len(tracks)
     tracks, hints = _with_gallery(tracks, _checked(hints or Hints(), count))
     vouched = np.isin(np.arange(len(tracks)), [*hints.names, *np.ravel(hints.same)])
@@ -55,6 +54,11 @@ def list_cast(
         if kept[track]:
             called[labels[track]], confidence[track] = name, 1
     return Cast.ranked(labels[:count], called[labels[:count]], confidence[:count], tracks.seconds[:count])
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 < threshold <= 2:
+        raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold}")
 
 
 def _somebody(tracks: Tracks, groups: NDArray, confidence: NDArray, vouched: NDArray) -> NDArray:

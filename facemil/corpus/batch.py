@@ -1,6 +1,5 @@
 """`facemil.run`: from videos to a folder of tables, doing only what the folder lacks."""
 
-import codecs
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from facemil.cast.listing import check_threshold
 from facemil.corpus import latest
 from facemil.corpus.conclude import conclude
 from facemil.corpus.corrections import read_corrections
@@ -22,12 +22,13 @@ from facemil.corpus.progress import Progress, follow, heed
 from facemil.corpus.schedule import TIMEOUT_SECONDS, Schedule
 from facemil.corpus.store import Store
 from facemil.dialogue import read_aliases
-from facemil.errors import InputError, VideoError
+from facemil.errors import VideoError
 from facemil.export import OUTPUT_FILES
 from facemil.export.result import Result
 from facemil.faces.models import Models, choose_models
 from facemil.faces.protocols import Descriptor, Detector
-from facemil.method import Method, make_method
+from facemil.method import Method, check_parts, make_method
+from facemil.text import check_encoding
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -69,7 +70,9 @@ def run(
     result; `VideoError` is raised only when they all do.
     """
     schedule = Schedule(jobs, threads, executor, scheduler, timeout)
-    _check(threshold, encoding, method, detector or descriptor)
+    check_threshold(threshold)
+    check_encoding(encoding)
+    check_parts(method, detector, descriptor)
     out = absolute(out)
     sources, unpaired = find_sources(_as_list(inputs), subtitles, transcript, language)
     corrections_file = None if corrections is None else absolute(corrections)
@@ -77,7 +80,7 @@ def run(
     read_corrections(out, corrections_file)  # whatever would stop the run at its end stops it now
     with Folder(out) as folder:
         folder.check([*OUTPUT_FILES, *(f"faces/{source.id}.csv" for source in sources)])
-        Memory(folder.store)
+        Memory(folder.store)  # likewise: it refuses a damaged file
         name = method if isinstance(method, str) else None
         if isinstance(method, str):
             if method == "default" and not (detector and descriptor):
@@ -112,17 +115,6 @@ def run(
 def _as_list(inputs: PathLike | Iterable[PathLike]) -> list[PathLike]:
     single = isinstance(inputs, str | bytes | os.PathLike) or hasattr(inputs, "read")
     return [inputs] if single else list(inputs)  # type: ignore[list-item, arg-type]
-
-
-def _check(threshold: float | None, encoding: str | None, method: str | Method, own_model: object) -> None:
-    if threshold is not None and not 0 < threshold <= 2:
-        raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold}")
-    if own_model and not isinstance(method, str):
-        raise InputError("a Method has its own detector and descriptor: give them to make_method")
-    try:
-        codecs.lookup(encoding or "utf-8")
-    except LookupError:
-        raise InputError(f"unknown encoding {encoding!r}: give one such as utf-8 or cp1252") from None
 
 
 def _models(folder: Folder, choice: PathLike | Models) -> Models:

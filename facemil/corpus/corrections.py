@@ -68,11 +68,12 @@ def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correctio
         episode = cells[f"{prefix}episode"] or cells["episode"]
         return Spot(episode, *(number(prefix + column) for column in ("time", "x", "y")))
 
-    need("episode", *["name"] * action.startswith("name"))
+    need("episode")
+    if action.startswith("name"):
+        need("name")
     has_other = any(value for column, value in cells.items() if column.startswith("other_"))
-    spots = (
-        (spot(""), spot("other_")) if action == "merge" or (action == "split" and has_other) else (spot(""),)
-    )
+    of_two = action == "merge" or (action == "split" and has_other)
+    spots = (spot(""), spot("other_")) if of_two else (spot(""),)
     until = number("until", math.inf)
     if action == "skip":
         if cells["x"] or cells["name"]:  # else a slip of one column would leave out the rest of the episode

@@ -1,12 +1,12 @@
 """Leaving time ranges, such as titles and recaps, out of an episode."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.dialogue.lines import COLUMNS
 from facemil.export.result import Episode
 from facemil.ragged import offsets_of, owners, ranges
 from facemil.tracks import Footage
@@ -21,9 +21,7 @@ def leave_out(episode: Episode, skips: Skips) -> Episode:
     dialogue = episode.dialogue
     if dialogue is not None:
         kept = ~_within((dialogue.start + dialogue.end) / 2, skips)
-        values: dict[str, Any] = {field.name: getattr(dialogue, field.name) for field in fields(dialogue)}
-        columns = {name: value[kept] for name, value in values.items() if isinstance(value, np.ndarray)}
-        dialogue = replace(dialogue, **columns)
+        dialogue = replace(dialogue, **{name: getattr(dialogue, name)[kept] for name in COLUMNS})
     return replace(episode, footage=_cut(episode.footage, skips), dialogue=dialogue)
 
 

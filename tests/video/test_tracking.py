@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import facemil
-from facemil.errors import VideoError
+from facemil.errors import InputError, VideoError
 from facemil.faces.protocols import Faces
 from facemil.video import _patches
 
@@ -121,3 +121,9 @@ def test_the_whole_pipeline_finds_names_and_times_the_cast(episode, finished_run
     for name in names:
         assert tracks.seconds[cast.names == name].sum() == pytest.approx(episode.seconds(name), rel=0.05)
         assert len(set(cast.labels[cast.names == name])) == 1
+
+
+def test_a_detector_beside_a_method_is_refused(short_episode):
+    method = facemil.make_method()
+    with pytest.raises(InputError, match="give them to make_method"):
+        facemil.extract_tracks(short_episode.video, method=method, detector=method.detector)
