@@ -7,7 +7,6 @@ from fractions import Fraction
 
 import av
 import numpy as np
-import opentimelineio as otio
 import pyarrow.parquet
 import pytest
 import webvtt
@@ -71,6 +70,7 @@ def test_webvtt_gives_each_line_its_speaker(season, odd_text):
 
 
 def read_timelines(result):
+    otio = pytest.importorskip("opentimelineio", reason="it has no wheel for this Python")
     files = exported(result, "otio")
     return {name: otio.adapters.read_from_string(content.decode()) for name, content in files.items()}
 
