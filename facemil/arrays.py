@@ -1,5 +1,7 @@
 """Checks that turn a caller's values into arrays, or say what is wrong with them."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -15,6 +17,9 @@ def numbers(values: ArrayLike, name: str, ndim: int) -> NDArray:
         array = np.asarray(values)
     except ValueError as error:
         raise InputError(f"{name} must be a {ndim}-D array, but its rows differ in length") from error
+    if array.dtype == object and array.ndim:  # Fractions, or a slice of a table with mixed columns
+        with suppress(TypeError, ValueError):
+            array = array.astype(np.float64)
     if array.dtype.kind not in "buif":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}")
     if array.ndim != ndim:

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -53,3 +55,7 @@ def test_bad_arrays_are_refused(changes, message):
 def test_descriptors_cannot_be_mixed():
     with pytest.raises(InputError, match="different descriptors"):
         Tracks.concatenate([make(), make(space=Space("other"))])
+
+
+def test_times_may_be_fractions():
+    assert make(start=[Fraction(half, 2) for half in range(3)]).start.tolist() == [0, 0.5, 1]
