@@ -24,8 +24,20 @@ def check_encoding(encoding: str | None) -> None:
         raise InputError(f"unknown encoding {encoding!r}: give one such as utf-8 or cp1252") from None
 
 
+def is_certain(text: str, encoding: str) -> bool:
+    """Whether a detected encoding is more than a guess."""
+    return text.isascii() or encoding.lower().startswith("utf")
+
+
 def read_text(path: str | PathLike, encoding: str | None = None, *, prose: bool = False) -> str:
     """The file's text, with newlines for line endings. `encoding` overrides the detected one."""
+    return read_encoded(path, encoding, prose=prose)[0]
+
+
+def read_encoded(
+    path: str | PathLike, encoding: str | None = None, *, prose: bool = False
+) -> tuple[str, str]:
+    """The same text, and the encoding that it was read in."""
     from chardet import detect
 
     check_encoding(encoding)
@@ -45,7 +57,7 @@ def read_text(path: str | PathLike, encoding: str | None = None, *, prose: bool 
         text = data.decode(encoding)
     except UnicodeError:
         raise InputError(f"{path} is not {encoding} text: save it as UTF-8, or give its encoding") from None
-    if not (given or text.isascii() or encoding.lower().startswith("utf")):
+    if not (given or is_certain(text, encoding)):
         level = logging.INFO if prose else logging.WARNING
         log.log(level, "read %s as %s; if its letters come out wrong, save it as UTF-8", path, encoding)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), encoding

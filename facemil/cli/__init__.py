@@ -99,5 +99,9 @@ def _epilog(examples: str) -> str:
 class _Messages(logging.Handler):
     """One line a record. Standard error is looked up each time, since progress bars redirect it."""
 
+    last = ""
+
     def emit(self, record: logging.LogRecord) -> None:
-        print("facemil:", harmless(record.getMessage()), file=sys.stderr)
+        if (message := harmless(record.getMessage())) != self.last:  # a file may be read twice
+            print("facemil:", message, file=sys.stderr)
+        self.last = message

@@ -1,14 +1,18 @@
 """From stored evidence and corrections to one cast and the folder's files. No video is read."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
+
+from numpy.typing import NDArray
 
 from facemil.cast.result import Cast, Hints
 from facemil.corpus import latest
 from facemil.corpus.corrections import read_corrections
 from facemil.corpus.folder import Folder
-from facemil.corpus.hints import corrected_cast
+from facemil.corpus.hints import corrected_cast, renamed_gallery
 from facemil.corpus.matching import Matcher
 from facemil.corpus.people import Memory
 from facemil.corpus.skipping import leave_out
@@ -34,12 +38,13 @@ def conclude(folder: Folder, evidence: latest.Evidence, method: "Method", cores:
     tracks = latest.all_tracks(episodes)
     dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
 
-    def identify(hints: Hints) -> Cast:
-        hints = replace(hints, gallery=evidence.gallery)
+    def identify(hints: Hints, gallery: Mapping[str, NDArray] = evidence.gallery) -> Cast:
+        hints = replace(hints, gallery=gallery)
         return method.identify(tracks, dialogues, threshold=evidence.threshold, hints=hints, n_threads=cores)
 
     placed = matcher.place(corrections, episodes)
-    cast, ignored, overruled = corrected_cast(identify, placed)
+    gallery = renamed_gallery(identify, placed, evidence.gallery)
+    cast, ignored, overruled = corrected_cast(partial(identify, gallery=gallery), placed)
     for correction in overruled:
         matcher.note(correction, "other corrections contradict it")
     for note in matcher.notes:

@@ -18,7 +18,7 @@ from facemil.export.anchors import CORRECTION_COLUMNS, anchor
 from facemil.export.result import Result
 from facemil.method import Method, make_method
 from facemil.spreadsheet import guarded, read_sheet
-from facemil.text import read_text
+from facemil.text import is_certain, read_encoded
 
 USAGES = {
     "name": "WHO NAME",
@@ -131,16 +131,22 @@ def _renamed(result: Result, track: int, name: str) -> list[Row]:
 def _append(folder: Folder, rows: Iterable[Mapping[str, str]]) -> None:
     """Keeps whatever the file holds, comments and columns of the user's own included."""
     path: Path = folder.out / corrections.FILE
-    text, delimiter = "", ","
+    text, delimiter, encoding = "", ",", "utf-8"
     columns: Sequence[str] = ()
     if path.exists():
         sheet = read_sheet(path, "action", CORRECTION_COLUMNS)
-        text, delimiter, columns = read_text(path).rstrip("\r\n") + "\n", sheet.delimiter, sheet.columns
+        text, encoding = read_encoded(path)
+        text, delimiter, columns = text.rstrip("\r\n") + "\n", sheet.delimiter, sheet.columns
     lines = io.StringIO()
     writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
     if not {*CORRECTION_COLUMNS} <= {*columns}:
         writer.writerow(columns := CORRECTION_COLUMNS)
     distinct = dict.fromkeys(tuple(guarded(row.get(column, "")) for column in columns) for row in rows)
     writer.writerows(distinct)
+    # The mark tells a spreadsheet that it is UTF-8. A guessed code page stays, in case it is wrong.
+    try:
+        data = (text + lines.getvalue()).encode("utf-8-sig" if is_certain(text, encoding) else encoding)
+    except UnicodeError:
+        raise InputError(f"{path} cannot hold these letters: save it as UTF-8, and try again") from None
     with replacing(folder.store, path.resolve()) as file:
-        file.write((text + lines.getvalue()).encode("utf-8-sig"))  # the mark tells a spreadsheet it is UTF-8
+        file.write(data)

@@ -4,8 +4,8 @@ A row that speaks of a track's whole person needs a cast to say who that is. So 
 tracks cost one draft of the cast between them, and rows that join people cost another.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -70,6 +70,20 @@ def corrected_cast(identify: Identify, rows: Sequence[Placed]) -> tuple[Cast, ND
     labels, names, confidence = cast.labels.copy(), cast.names.copy(), cast.confidence.copy()
     labels[ignored], names[ignored], confidence[ignored] = -1, "", 0
     return Cast(labels, names, confidence), ignored, failed
+
+
+def renamed_gallery(
+    identify: Identify, rows: Sequence[Placed], gallery: Mapping[str, NDArray]
+) -> Mapping[str, NDArray]:
+    """Photographs follow their person to a new name. Under the old one they would keep some of the tracks."""
+    naming = [row for row in _in_force(rows) if row.action == "name"]
+    if not (gallery and naming):
+        return gallery
+    draft, albums = identify(Hints()), defaultdict(list)
+    for name, album in gallery.items():
+        given = {row.name for row in naming if draft.names[row.tracks[0]] == name}
+        albums[given.pop() if len(given) == 1 else name].append(album)
+    return {name: np.vstack(parts) for name, parts in albums.items()}
 
 
 def _single_out(identify: Identify, rows: Sequence[Placed]) -> _Plan:

@@ -229,3 +229,24 @@ def test_a_name_is_found_in_any_letter_case(series):
     series.run()
     series.correct("name", 1, "Ann Lee")
     assert set(series.correct("name", "ann lee", "Bo").cast.names) == {"", "Bo"}
+
+
+def test_a_file_in_a_code_page_is_not_saved_again_as_a_guess(series):
+    series.add("e01")
+    series.run()
+    typed = "action,episode,time,name\nname,e01,5,Анна\n".encode("cp1251")
+    (series.out / "corrections.csv").write_bytes(typed)
+    series.correct("name", 1, "Bo")
+    assert (series.out / "corrections.csv").read_bytes().startswith(typed)
+    with pytest.raises(InputError, match="save it as UTF-8"):
+        series.correct("name", 2, "Борис")
+
+
+def test_renaming_a_person_of_the_gallery_renames_all_their_tracks(series, monkeypatch):
+    series.add("e01", "e02")
+    first = series.run()
+    theirs = first.cast.labels == 0
+    faces = first.tracks.take(theirs).features  # closer to each track than any other track is
+    monkeypatch.setattr("facemil.corpus.batch.read_gallery", lambda *_: ({"Ann": faces[3:]}, []))
+    assert series.run(gallery="photos").cast.names[theirs].tolist() == ["Ann"] * theirs.sum()
+    assert series.correct("name", "Ann", "Bo").cast.names[theirs].tolist() == ["Bo"] * theirs.sum()
