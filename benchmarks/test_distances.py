@@ -17,6 +17,7 @@ SHAPES = {
     ("paper", "embeddings"): (3_000, 60_000, 128),
     ("paper", "unstructured patches"): (516, 27_504, 1_937),
     ("paper", "unstructured embeddings"): (3_000, 60_000, 128),
+    ("paper", "still patches"): (516, 27_504, 1_937),
     ("paper", "one-face tracks"): (8_000, 8_000, 128),
     ("paper", "one-face tracks of patches"): (5_000, 5_000, 1_937),
     ("large", "patches"): (1_632, 87_000, 1_937),
@@ -33,7 +34,7 @@ def make_tracks(size, kind):
     features = rng.standard_normal((faces, dimensions), np.float32)
     if "unstructured" not in kind:
         people = rng.standard_normal((12, dimensions), np.float32)[rng.integers(12, size=tracks)]
-        features *= 0.3
+        features *= 1e-4 if "still" in kind else 0.3
         features += (people + 0.5 * rng.standard_normal(people.shape, np.float32))[owners(offsets)]
     return features, offsets
 

@@ -156,9 +156,10 @@ private:
         const Buffer<T> least(stride * most_chunk_rows);
         loops.pack(columns, packed.data());
         double saved = 0;  // against the direct way, of whose cost the products take up to half
-        // The first chunk is short, so that little is lost if the screen is no help.
-        for (Index height = most_chunk_rows / 8; task.top < task.bottom && saved >= 0;
-             height = most_chunk_rows) {
+        for (const Index first = task.top; task.top < task.bottom && saved >= 0;) {
+            // A short chunk loses little if the screen is no help, and little below the diagonal.
+            const bool brief = extra ? task.top == first : symmetric() && task.top >= task.left;
+            const Index height = brief ? most_chunk_rows / 8 : most_chunk_rows;
             const Index bottom = std::min(rows_.run_end(task.top, height, extra), task.bottom);
             const Block<T> rows = rows_.block(task.top, bottom);
             const Index skip =

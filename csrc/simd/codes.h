@@ -28,7 +28,8 @@ struct CodeProduct {
     using Sum = int32_t;
     using Words = Vector<int32_t>;
     static constexpr int rows = vector_registers == 32 ? 8 : 5, vectors = vector_registers == 32 ? 3 : 2;
-    static int32_t start(const int32_t* code, Index words) { return code[words + field_start]; }
+    static constexpr int words = 1, stretch = 512;
+    static int32_t start(const int32_t* code, Index length) { return code[length + field_start]; }
 
     FACEMIL_INLINE static Words fold(Words sum, Words row, Words column) {
 #if defined(__AVX512VNNI__)
@@ -45,6 +46,22 @@ struct CodeProduct {
 #endif
     }
 };
+
+template <class T>
+FACEMIL_INLINE T squared_distance(const T* a, const T* b, Index dimensions) {
+    Vector<T> sums[4] = {};
+    Index k = 0;
+    const auto add = [&](Vector<T>& sum) {
+        const Vector<T> difference = load(a + k) - load(b + k);
+        sum += difference * difference;
+        k += lanes<T>;
+    };
+    while (k + 4 * lanes<T> <= dimensions) add(sums[0]), add(sums[1]), add(sums[2]), add(sums[3]);
+    while (k + lanes<T> <= dimensions) add(sums[0]);
+    T sum = add_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    for (; k < dimensions; ++k) sum += (a[k] - b[k]) * (a[k] - b[k]);
+    return sum;
+}
 
 // Digits are written into words.
 typedef Digit __attribute__((may_alias)) StoredDigit;
@@ -92,11 +109,12 @@ inline Sums add_up(const StoredDigit* code, const StoredDigit* centre, Index cou
     return {plain, squares, with_centre};
 }
 
-inline void write_fields(int32_t* fields, Sums sums, float scale, float norm, float error) {
+inline void write_fields(int32_t* fields, Sums sums, float scale, float norm, float error, float drift) {
     fields[field_start] = -digit_bias * sums.plain;
     store(fields + field_scale, scale);
     store(fields + field_norm, norm);
     store(fields + field_error, error);
+    store(fields + field_drift, drift);
 }
 
 FACEMIL_INLINE float read_field(const int32_t* field) {
@@ -121,7 +139,7 @@ void encode(Block<T> block, Piece piece, const T* __restrict origin, float* scra
     const double centre_square = centre_scale * centre_scale * centre_sums.squares;
     for (Index k = 0; k < dimensions; ++k) centre[k] = float(centre_scale) * centre_code[k];
 
-    float most_reach = 0, most_error = 0;
+    float most_reach = 0, most_error = 0, most_drift = 0;
     for (Index i = 0; i < piece.size; ++i) {
         const T* face = block.features.row(piece.first + i);
         int32_t* row = block.codes.row(piece.code + 1 + i);
@@ -135,12 +153,15 @@ void encode(Block<T> block, Piece piece, const T* __restrict origin, float* scra
         const float error =
             missed + 8 * unit_roundoff * (reach + missed);  // the floats above were rounded too
         const double norm = centre_square + 2 * centre_scale * scale * sums.with_centre + square;
-        write_fields(row + words, sums, float(scale), float(norm), error);
+        const T moved = square_root(squared_distance(face, block.features.row(piece.first), dimensions));
+        const float drift = moved > 0 ? max(float(moved), 1e-37f) : 0;  // a double's must not underflow
+        write_fields(row + words, sums, float(scale), float(norm), error, drift);
+        most_drift = max(most_drift, drift);
         most_reach = max(most_reach, reach);
         most_error = max(most_error, error);
     }
     write_fields(block.codes.row(piece.code) + words, centre_sums, float(centre_scale), most_reach,
-                 most_error);
+                 most_error, most_drift);
 }
 
 }  // namespace

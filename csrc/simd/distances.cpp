@@ -10,7 +10,8 @@ template <class T>
 struct Difference {
     using Word = T;
     using Sum = T;
-    static constexpr int rows = vector_registers == 32 ? 8 : 5, vectors = vector_registers == 32 ? 3 : 2;
+    static constexpr int rows = vector_registers == 32 ? 8 : 6, vectors = vector_registers == 32 ? 3 : 2;
+    static constexpr int words = 1, stretch = 512;
     static T start(const T*, Index) { return 0; }
     FACEMIL_INLINE static Vector<T> fold(Vector<T> sum, Vector<T> a, Vector<T> b) {
         return sum + (a - b) * (a - b);

@@ -23,6 +23,7 @@ enum Field {
     field_scale,
     field_norm,   // of a face, the squared norm as rounded; of a centre, a bound on the norm of every term
     field_error,  // a bound on the distance from a face to its rounding; of a centre, the largest of those
+    field_drift,  // the distance from a face to its piece's first; of a centre, the largest of those
     field_count
 };
 

@@ -1,7 +1,8 @@
 // Every row against every column, as in a matrix product, for any step that folds two words into a sum.
 //
-// A Step has types Word and Sum of one width, the shape of its tile of registers (`rows`, `vectors`),
-// `start(row, words)` and `fold(sums, row_word, column_words)`.
+// A Step has types Word and Sum of one width, the shape of its tile of registers (`rows`, `vectors`), how
+// many words it takes in a fold and in a pass (`words`, `stretch`), `start(row, length)` and `fold(sums,
+// row_word, column_words)`. A fold of several words takes the row's place first, and arrays.
 #pragma once
 
 #include "simd/vector.h"
@@ -33,17 +34,23 @@ FACEMIL_INLINE void tile(const Word* const* rows, Columns<Word> columns, Index w
     Index k = begin;
     do {
         // Rows are too short for the CPU to learn to fetch them ahead.
-        __builtin_prefetch(rows[Step::rows + (k & 7)] + k, 0, 2);
-        Vector<Word> column[vectors];
+        for (int w = 0; w < Step::words; ++w) __builtin_prefetch(rows[Step::rows + (k & 7) + w] + k, 0, 2);
+        Vector<Word> column[vectors][Step::words], row[Step::words];
         FACEMIL_UNROLL
-        for (int j = 0; j < vectors; ++j) column[j] = load(columns.run(j) + k * lanes<Word>);
+        for (int j = 0; j < vectors; ++j) FACEMIL_UNROLL
+        for (int w = 0; w < Step::words; ++w) column[j][w] = load(columns.run(j) + (k + w) * lanes<Word>);
         FACEMIL_UNROLL
         for (int i = 0; i < Step::rows; ++i) {
-            const Vector<Word> word = broadcast(rows[i][k]);
             FACEMIL_UNROLL
-            for (int j = 0; j < vectors; ++j) sums[i][j] = Step::fold(sums[i][j], word, column[j]);
+            for (int w = 0; w < Step::words; ++w) row[w] = broadcast(rows[i][k + w]);
+            FACEMIL_UNROLL
+            for (int j = 0; j < vectors; ++j)
+                if constexpr (Step::words == 1)
+                    sums[i][j] = Step::fold(sums[i][j], row[0], column[j][0]);
+                else
+                    sums[i][j] = Step::fold(i, sums[i][j], row, column[j]);
         }
-    } while (++k < end);
+    } while ((k += Step::words) < end);
     FACEMIL_UNROLL
     for (int i = 0; i < Step::rows; ++i) {
         FACEMIL_UNROLL
@@ -56,26 +63,25 @@ FACEMIL_INLINE void tile(const Word* const* rows, Columns<Word> columns, Index w
 
 template <class Step, int vectors, class Word = typename Step::Word, class Sum = typename Step::Sum>
 [[gnu::noinline]] void strip(const Word* const* rows, Index count, Columns<Word> columns, Index words,
-                             Sum* out, Index out_stride) {
+                             Index begin, Index end, Sum* out, Index out_stride) {
     if constexpr (vectors > 1)
         if (columns.count < vectors)
-            return strip<Step, vectors - 1>(rows, count, columns, words, out, out_stride);
-    // Summing in stretches keeps the columns in cache and bounds the rounding error.
-    constexpr Index stretch = 1024;
-    for (Index begin = 0; begin < words; begin += stretch)
-        for (Index i = 0; i < count; i += Step::rows)
-            tile<Step, vectors>(rows + i, columns, words, begin, min(begin + stretch, words),
-                                out + i * out_stride, out_stride);
+            return strip<Step, vectors - 1>(rows, count, columns, words, begin, end, out, out_stride);
+    for (Index i = 0; i < count; i += Step::rows)
+        tile<Step, vectors>(rows + i, columns, words, begin, end, out + i * out_stride, out_stride);
 }
 
-// Fills `out` with `columns.count` vectors for each row. There is at least one word. `rows` has room for
-// `spare_rows` more, and `out` for as many as make up a whole tile.
+// Fills `out` with `columns.count` vectors for each row. There are words for one or more whole folds. `rows`
+// has room for `spare_rows` more, and `out` for as many as make up a whole tile.
 template <class Step, class Word = typename Step::Word, class Sum = typename Step::Sum>
 void products(const Word** rows, Index count, Columns<Word> columns, Index words, Sum* out) {
     for (Index i = count; i < count + spare_rows; ++i) rows[i] = rows[0];
-    for (Index j = 0; j < columns.count; j += Step::vectors)
-        strip<Step, Step::vectors>(rows, count, {columns.run(j), columns.count - j, columns.stride}, words,
-                                   out + j * lanes<Sum>, columns.count * lanes<Sum>);
+    // Summing in stretches keeps the rows and columns in cache and bounds the rounding error.
+    for (Index begin = 0; begin < words; begin += Step::stretch)
+        for (Index j = 0; j < columns.count; j += Step::vectors)
+            strip<Step, Step::vectors>(rows, count, {columns.run(j), columns.count - j, columns.stride},
+                                       words, begin, min(begin + Step::stretch, words), out + j * lanes<Sum>,
+                                       columns.count * lanes<Sum>);
 }
 
 }  // namespace

@@ -22,22 +22,6 @@ void pack(Block<T> columns, int32_t* packed) {
         for (Index i = 0; i < words * width; ++i) packed[run * stride * width + i] ^= word_bias;
 }
 
-template <class T>
-FACEMIL_INLINE T squared_distance(const T* a, const T* b, Index dimensions) {
-    Vector<T> sums[4] = {};
-    Index k = 0;
-    const auto add = [&](Vector<T>& sum) {
-        const Vector<T> difference = load(a + k) - load(b + k);
-        sum += difference * difference;
-        k += lanes<T>;
-    };
-    while (k + 4 * lanes<T> <= dimensions) add(sums[0]), add(sums[1]), add(sums[2]), add(sums[3]);
-    while (k + lanes<T> <= dimensions) add(sums[0]);
-    T sum = add_lanes((sums[0] + sums[1]) + (sums[2] + sums[3]));
-    for (; k < dimensions; ++k) sum += (a[k] - b[k]) * (a[k] - b[k]);
-    return sum;
-}
-
 // The squared distances between the rounded faces of one piece and those of a panel.
 struct Estimates {
     Matrix<int32_t> codes;           // the piece's fields: its centre, then its faces
@@ -127,6 +111,39 @@ struct Places {
     uint64_t of(int lane) const { return halves[0][lane] | uint64_t{halves[1][lane]} << 32; }
 };
 
+template <class Visit>
+FACEMIL_INLINE void for_each_bit(uint64_t bits, Visit visit) {
+    for (; bits; bits &= bits - 1) visit(__builtin_ctzll(bits));
+}
+
+// For pieces whose faces the codes cannot tell apart. The squared distance from a[i] to b[j] is
+// d(i, 0) + d(0, j) - d(0, 0) - 2 (a[i] - a[0]) . (b[j] - b[0]), and the drifts bound the last term.
+// Lowers `least` to the least among `rows` and `columns`. Returns the cost, in distances worked out singly.
+template <class T, class Exact>
+Index settle_still(const Estimates& estimates, int lane, uint64_t rows, uint64_t columns, Exact exact,
+                   T& least) {
+    T down[most_piece_size], across[most_piece_size], nearest = infinity<T>;
+    for_each_bit(rows, [&](int i) { least = min(least, down[i] = exact(i, 0, lane)); });
+    for_each_bit(columns | 1, [&](int j) { nearest = min(nearest, across[j] = exact(0, j, lane)); });
+    least = min(least, nearest);
+    Index worked =
+        (__builtin_popcountll(rows) + __builtin_popcountll(columns)) / 2;  // one face stays in cache
+    for_each_bit(rows, [&](int i) {
+        // The margin is on the excess over `least`, so a pair that ties with it to rounding is left out.
+        const auto may_win = [&](T square, Index code) {
+            const T drifts =
+                T(estimates.row_field(i + 1, field_drift)) * estimates.column_field(code, field_drift)[lane];
+            return least > 0 &&
+                   T(0.999) * ((down[i] - least) + (square - least)) < (across[0] - least) + 2 * drifts;
+        };
+        if (!may_win(nearest, 0)) return;
+        for_each_bit(columns, [&](int j) {
+            if (may_win(across[j], j + 1)) least = min(least, exact(i, j, lane)), ++worked;
+        });
+    });
+    return worked;
+}
+
 // Writes the least squared distance from `faces` to each of `count` pieces. Returns how many it worked out.
 template <class T>
 Index settle(const Estimates& estimates, Matrix<const T> faces, Matrix<const T> others, const Piece* pieces,
@@ -149,27 +166,30 @@ Index settle(const Estimates& estimates, Matrix<const T> faces, Matrix<const T> 
     const Floats root = square_root(best), limit = (root + errors) * (root + errors) + slack;
     const Places rows(estimates.row_least, estimates.rows, limit);
     const Places columns(estimates.column_least, estimates.columns, limit);
+    const Floats drifts = estimates.row_field(0, field_drift) * estimates.column_field(0, field_drift);
 
-    // A list first, so that the distances need not wait for the branches that choose them.
     Index worked = count;
     for (int lane = 0; lane < count; ++lane) {
-        const uint64_t near_columns = columns.of(lane) & ~uint64_t{0} >> (64 - pieces[lane].size);
-        uint64_t near_rows = rows.of(lane);
         if (least[lane] == 0) continue;
-        for (; near_rows; near_rows &= near_rows - 1) {
-            const int i = __builtin_ctzll(near_rows);
+        const uint64_t near_columns = columns.of(lane) & ~uint64_t{0} >> (64 - pieces[lane].size);
+        const uint64_t near_rows = rows.of(lane);
+        const int tall = __builtin_popcountll(near_rows), wide = __builtin_popcountll(near_columns);
+        if (tall * wide > 4 * (tall + wide) && drifts[lane] < root[lane] * errors[lane] + slack[lane]) {
+            worked += settle_still(estimates, lane, near_rows, near_columns, exact, least[lane]);
+            continue;
+        }
+        for_each_bit(near_rows, [&](int i) {
             const float margin = root[lane] + estimates.row_field(i + 1, field_error);
-            for (uint64_t rest = near_columns; rest; rest &= rest - 1) {
-                const int j = __builtin_ctzll(rest);
+            for_each_bit(near_columns, [&](int j) {
                 const float bound =
                     margin + read_field(estimates.panel.run(j + 1) + field_error * width + lane);
                 if (estimates.at(i, j, lane) > bound * bound + slack[lane] ||
                     (i == best_row[lane] && j == best_column[lane]))
-                    continue;
+                    return;
                 least[lane] = min(least[lane], exact(i, j, lane));
                 ++worked;
-            }
-        }
+            });
+        });
     }
     return worked;
 }

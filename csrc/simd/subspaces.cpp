@@ -16,10 +16,32 @@ template <class T>
 struct Dot {
     using Word = T;
     using Sum = T;
-    static constexpr int rows = vector_registers / 4, vectors = 3;
+    static constexpr int rows = vector_registers / 4, vectors = 3, words = 1, stretch = 512;
     static T start(const T*, Index) { return 0; }
     FACEMIL_INLINE static Vector<T> fold(Vector<T> sum, Vector<T> a, Vector<T> b) { return sum + a * b; }
 };
+
+// Winograd (1968): a0 b0 + a1 b1 = (a0 + b1)(a1 + b0) - a0 a1 - b0 b1, and the last two terms are summed just
+// once for each row and column. Taking two rows in three this way keeps adders and multipliers equally busy.
+// The error is absolute, and so no worse for unit vectors than a few roundings.
+template <class T>
+struct PairedDot : Dot<T> {
+    static constexpr int rows = 6, words = 2, stretch = 104;
+    static constexpr bool paired(Index row) { return row % 3 != 2; }
+    FACEMIL_INLINE static Vector<T> fold(int row, Vector<T> sum, const Vector<T>* a, const Vector<T>* b) {
+        return paired(row) ? sum + (a[0] + b[1]) * (a[1] + b[0]) : sum + a[0] * b[0] + a[1] * b[1];
+    }
+};
+
+// It takes 32 registers, and adders apart from the multipliers, as AMD's are. Floats have no digits to spare.
+template <class T>
+bool pairing_pays() {
+#ifdef __AVX512F__
+    return sizeof(T) == 8 && __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
 
 template <class T>
 const T* basis_row(Bases<T> bases, Index basis, Index row) {
@@ -195,14 +217,36 @@ void add_singular_value(const Vector<T>* matrices, Index rank, Bits<T> larger, V
     for (int m = 0; m < together; ++m) total[m] += found ? guess[m] : value[m];
 }
 
+// The products of a batch's rows with a panel's, which holds the bases from `left` on.
 template <class T>
-void compare(Bases<T> bases, Index start, const T* panel, Index top, T* scratch, T* similarities) {
-    const Index rank = bases.first.rows, dimensions = bases.first.columns;
+void multiply(Bases<T> bases, Index start, Index left, const T* panel, T* out) {
+    const Index rank = bases.first.rows, dimensions = bases.first.columns, count = bases_per_batch * rank;
     const T* rows[bases_per_batch * most_rank + spare_rows];
     for (Index basis = 0; basis < bases_per_batch; ++basis)
         for (Index row = 0; row < rank; ++row)
             rows[basis * rank + row] = basis_row(bases, start + basis, row);
-    products<Dot<T>>(rows, bases_per_batch * rank, Columns<T>{panel, rank, dimensions}, dimensions, scratch);
+    const Columns<T> columns{panel, rank, dimensions};
+    if (!pairing_pays<T>() || dimensions < 64 || rank < 3)
+        return products<Dot<T>>(rows, count, columns, dimensions, out);
+
+    products<PairedDot<T>>(rows, count, columns, dimensions & ~1, out);
+    Vector<T>* sums = reinterpret_cast<Vector<T>*>(out);
+    for (Index j = 0, last = dimensions - 1; j < rank; ++j) {
+        Vector<T> of_columns;
+        for (int lane = 0; lane < lanes<T>; ++lane)
+            of_columns[lane] = bases.pair_sums[(left + lane) * rank + j];
+        for (Index i = 0; i < count; ++i) {
+            if (PairedDot<T>::paired(i)) sums[i * rank + j] -= of_columns + bases.pair_sums[start * rank + i];
+            if (dimensions % 2) sums[i * rank + j] += rows[i][last] * load(columns.run(j) + last * lanes<T>);
+        }
+    }
+}
+
+template <class T>
+void compare(Bases<T> bases, Index start, Index left, const T* panel, Index top, T* scratch,
+             T* similarities) {
+    const Index rank = bases.first.rows;
+    multiply(bases, start, left, panel, scratch);
     for (Index basis = 0; basis < bases_per_batch; basis += together) {
         Vector<T>* matrices = reinterpret_cast<Vector<T>*>(scratch) + basis * rank * rank;
         bidiagonalise<T>(matrices, rank);

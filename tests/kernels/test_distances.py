@@ -62,6 +62,21 @@ def test_screening_loses_no_closest_pair(instruction_set, screened_case):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("directions", [1, 3, 403])
+@pytest.mark.parametrize("spread", [0, 1e-6, 1e-4, 3e-3])
+def test_still_tracks_of_long_rows(instruction_set, dtype, directions, spread):
+    """Faces that drift along few directions make the bound on their drifts' product tight."""
+    rng = np.random.default_rng(directions)
+    offsets = offsets_of([70, *rng.integers(16, 30, 15)])
+    axes = np.linalg.qr(rng.normal(size=(403, 403))).Q
+    # Tracks that share a centre, or lie apart at right angles to the drift, are ranked by that product alone.
+    centres = rng.normal(size=(6, 400)) @ axes[3:]
+    drifts = spread * rng.normal(size=(offsets[-1], directions)) @ axes[:directions]
+    features = (centres[owners(offsets) % 6] + drifts).astype(dtype)
+    assert_exact(min_min_distances(features, offsets), features, offsets)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
     ("tracks", "longest", "dimensions"),
     [(1, 1, 1), (3, 5, 2), (17, 40, 3), (450, 1, 19), (130, 3, 33), (9, 4, 1100), (2, 300, 5)],

@@ -19,7 +19,15 @@ def orthonormal(rows):
 @pytest.mark.parametrize(("dtype", "tolerance"), TOLERANCES)
 @pytest.mark.parametrize(
     ("count", "rank", "dimensions", "top"),
-    [(1, 1, 1, 1), (5, 1, 3, 1), (9, 2, 2, 2), (35, 9, 50, 3), (17, 7, 1100, 7), (4, 40, 70, 40)],
+    [
+        (1, 1, 1, 1),
+        (5, 1, 3, 1),
+        (9, 2, 2, 2),
+        (35, 9, 50, 3),
+        (17, 7, 1100, 7),
+        (4, 40, 70, 40),
+        (19, 5, 209, 5),
+    ],
 )
 def test_equals_the_oracle(instruction_set, dtype, tolerance, count, rank, dimensions, top):
     bases = orthonormal(np.random.default_rng(count).normal(size=(count, rank, dimensions))).astype(dtype)
@@ -57,8 +65,9 @@ def test_correlations_that_fall_on_a_bisection_point(instruction_set, dtype, tol
     )
 
 
-def test_rows_of_zeros_pad_a_lower_rank(instruction_set):
-    bases = orthonormal(np.random.default_rng(0).normal(size=(6, 5, 12)))
+@pytest.mark.parametrize("dimensions", [12, 101])
+def test_rows_of_zeros_pad_a_lower_rank(instruction_set, dimensions):
+    bases = orthonormal(np.random.default_rng(0).normal(size=(6, 5, dimensions)))
     bases *= np.arange(5)[:, None] < np.arange(6)[:, None, None]
     np.testing.assert_allclose(canonical_similarities(bases), oracle(bases, 3), rtol=0, atol=2e-13)
 
