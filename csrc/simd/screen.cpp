@@ -126,8 +126,8 @@ Index settle_still(const Estimates& estimates, int lane, uint64_t rows, uint64_t
     for_each_bit(rows, [&](int i) { least = min(least, down[i] = exact(i, 0, lane)); });
     for_each_bit(columns | 1, [&](int j) { nearest = min(nearest, across[j] = exact(0, j, lane)); });
     least = min(least, nearest);
-    Index worked =
-        (__builtin_popcountll(rows) + __builtin_popcountll(columns)) / 2;  // one face stays in cache
+    // Those count as halves, since one face stays in cache.
+    Index worked = (__builtin_popcountll(rows) + __builtin_popcountll(columns)) / 2;
     for_each_bit(rows, [&](int i) {
         // The margin is on the excess over `least`, so a pair that ties with it to rounding is left out.
         const auto may_win = [&](T square, Index code) {

@@ -226,7 +226,8 @@ void multiply(Bases<T> bases, Index start, Index left, const T* panel, T* out) {
         for (Index row = 0; row < rank; ++row)
             rows[basis * rank + row] = basis_row(bases, start + basis, row);
     const Columns<T> columns{panel, rank, dimensions};
-    if (!pairing_pays<T>() || dimensions < 64 || rank < 3)
+    // The pair sums of much longer rows would gather more rounding error than their products do.
+    if (!pairing_pays<T>() || dimensions < 64 || dimensions > 4096 || rank < 3)
         return products<Dot<T>>(rows, count, columns, dimensions, out);
 
     products<PairedDot<T>>(rows, count, columns, dimensions & ~1, out);
