@@ -34,7 +34,7 @@ def evaluate(result: Result, labels: str | PathLike[str]) -> Evaluation:
     # Track -1, a missed face, takes the value that is appended.
     groups = np.append(cast.labels, -1)[truth.track]
     names = np.append(cast.names, "")[truth.track]
-    confidence = np.append(cast.confidence, 0)[truth.track]
+    confidence = np.append(cast.confidence, np.float32(0))[truth.track]
     return Evaluation(
         truth,
         float(found.mean()),

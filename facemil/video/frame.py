@@ -74,19 +74,7 @@ class Frame:
 
     def rgb(self, width: int | None = None) -> NDArray:
         """The picture as displayed, (rows, columns, 3) uint8, scaled down to `width` if it is wider."""
-        return self._scaled(width or self.width, "rgb24")
-
-    def grey(self, width: int) -> NDArray:
-        """As `rgb`, but (rows, columns) of brightness."""
-        return self._scaled(width, "gray")
-
-    def thumbnail(self, width: int, height: int) -> NDArray:
-        """`luma` upright and squeezed to this size, far more cheaply than `grey`."""
-        columns, rows = (height, width) if self._display.transposed else (width, height)
-        return self._display.upright(_pixels.shrink(self.luma, columns, rows))
-
-    def _scaled(self, width: int, format: str) -> NDArray:
-        width = min(width, self.width)
+        width = min(width or self.width, self.width)
         size = width, max(1, round(self.height * width / self.width))
         columns, rows = size[::-1] if self._display.transposed else size
         # Halving, scaling and converting one after another is several times faster than swscale's one step.
@@ -95,7 +83,12 @@ class Frame:
             picture = _halved(picture)
         if (picture.width, picture.height) != (columns, rows):
             picture = _convert(picture, columns, rows, picture.format.name)
-        return self._display.upright(_convert(picture, columns, rows, format).to_ndarray())
+        return self._display.upright(_convert(picture, columns, rows, "rgb24").to_ndarray())
+
+    def thumbnail(self, width: int, height: int) -> NDArray:
+        """`luma` upright and squeezed to this size, far more cheaply than `rgb`."""
+        columns, rows = (height, width) if self._display.transposed else (width, height)
+        return self._display.upright(_pixels.shrink(self.luma, columns, rows))
 
     def crop(self, matrix: ArrayLike, size: tuple[int, int]) -> NDArray:
         """RGB of `size` (width, height). The 2x3 `matrix` maps its pixels to display pixels."""

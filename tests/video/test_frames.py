@@ -67,7 +67,7 @@ from facemil.video.shots import mark_shots
 before = os.listdir("/proc/self/task")
 with open_video(sys.argv[1]) as video:
     for frame, _, _ in mark_shots(video):
-        frame.rgb(), frame.rgb(640), frame.grey(320), frame.crop([[1, 0, 0], [0, 1, 0]], (160, 160))
+        frame.rgb(), frame.rgb(640), frame.crop([[1, 0, 0], [0, 1, 0]], (160, 160))
         assert os.listdir("/proc/self/task") == before
 """
     assert subprocess.run([sys.executable, "-c", script, path], check=False).returncode == 0
@@ -81,7 +81,6 @@ def test_every_view_of_a_frame_agrees(film):
     half = cv2.resize(film[0], (96, 54), interpolation=cv2.INTER_AREA)
     assert np.abs(frame.crop(matrix, (64, 80)).astype(int) - crop).mean() < 3
     assert np.abs(frame.rgb(96).astype(int) - half).mean() < 5
-    assert np.abs(frame.grey(96).astype(int) - cv2.cvtColor(half, cv2.COLOR_RGB2GRAY)).mean() < 2
     assert frame.rgb(1000).shape == (108, 192, 3)
 
 
