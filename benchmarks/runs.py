@@ -82,7 +82,10 @@ class Run:
         matches = scorer()["match_probes"](out, self.probes)
         self.shown = [match and rows[match["episode"], match["track"]] for match in matches]
 
-    def score(self, cast: "facemil.Cast") -> dict[str, float]:
+    def score(self, cast: "facemil.Cast", wanted=lambda probe: True) -> dict[str, float]:
         people = np.where(cast.labels < 0, "", cast.labels.astype(str))
-        matches = [None if n is None else {"person": people[n], "name": cast.names[n]} for n in self.shown]
-        return scorer()["cast_scores"](self.probes, matches) | scorer()["name_scores"](self.probes, matches)
+        probes, shown = zip(
+            *(pair for pair in zip(self.probes, self.shown, strict=True) if wanted(pair[0])), strict=True
+        )
+        matches = [None if n is None else {"person": people[n], "name": cast.names[n]} for n in shown]
+        return scorer()["cast_scores"](probes, matches) | scorer()["name_scores"](probes, matches)

@@ -1,4 +1,4 @@
-"""List the people in some tracks: set aside what is no face, group the rest, and apply what is known."""
+"""List the people in some tracks: group them, apply what is known, and set aside what is nobody."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -116,11 +116,11 @@ def _whitened(vectors: NDArray, groups: NDArray) -> NDArray:
     )
     first, second = np.random.default_rng(0).integers(len(groups), size=(2, 4 * SAMPLE))
     first, second = first[groups[first] != groups[second]], second[groups[first] != groups[second]]
-    if len(groups) - len(names) < 4 or not len(first) or not residuals.any():
+    freedom = len(groups) - len(names)
+    if freedom < 4 or not len(first) or not residuals.any():
         return vectors
     _, spreads, axes = np.linalg.svd(residuals[:: 1 + len(groups) // (4 * SAMPLE)], full_matrices=False)
     variances = spreads**2 / max(np.sum(spreads**2) / vectors.shape[1], 1e-20)
-    freedom = len(groups) - len(names)
     trust = WHITENING * freedom / (freedom + WHITENING_TRACKS)
     shrink = 1 - 1 / np.sqrt(1 + variances * trust / (1 - trust))
     whitened = vectors - (vectors @ axes.T * shrink) @ axes
