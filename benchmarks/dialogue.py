@@ -13,8 +13,8 @@ from pathlib import Path
 
 import facemil
 from benchmarks.runs import Run, evaluation_data, peak_megabytes
+from facemil._text import read_text
 from facemil.dialogue.subtitles import FILM_RATE, read_subtitles
-from facemil.text import read_text
 
 FILMS = 10
 SLIPS = {

@@ -7,7 +7,7 @@ import numpy as np
 
 from facemil import Cast, Dialogue, Tracks
 from facemil.export import write_outputs
-from facemil.export.result import Episode, Result
+from facemil.result import Episode, Result
 from facemil.tracks import Footage
 
 TRACKS, POSITIONS = 500, 17  # in an episode, and in a track

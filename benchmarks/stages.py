@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.runs import bare_decoding, print_header, print_row, timed
 from facemil import make_method
-from facemil.video import extract, follow, reader
+from facemil.video import extract, reader, tracker
 
 spent = Counter()
 
@@ -39,8 +39,8 @@ def clocked_items(stage, function):
 STAGES = {
     "Decode": (reader.Reader, "__iter__", clocked_items),
     "Shots": (extract, "mark_shots", clocked_items),
-    "Detect": (follow, "search", clocked),
-    "Follow, lips": (follow.Pose, "moved", clocked),
+    "Detect": (tracker, "search", clocked),
+    "Follow, lips": (tracker.Pose, "moved", clocked),
     "Describe": (extract, "describe", clocked),
 }
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from facemil._arrays import offsets_of, owners
 from facemil.kernels import min_min_distances
-from facemil.ragged import offsets_of, owners
 
 # Tracks, faces and dimensions. A large case is ten times the work of the paper's.
 SHAPES = {

@@ -17,9 +17,9 @@ from facemil.naming.names import Namer, name_people, name_tracks
 from facemil.tracks import Footage, Space, Tracks
 
 if TYPE_CHECKING:
-    from facemil.video.decode import Source
+    from facemil.video.decode import VideoSource
     from facemil.video.extract import Progress
-    from facemil.video.trail import Tracker
+    from facemil.video.tracklet import Tracker
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Method:
         return f"{self.detector.name} {self.space.name} {self.tracker.name}"
 
     def analyse(
-        self, source: "Source", *, episode: str, threads: int = 1, progress: "Progress | None" = None
+        self, source: "VideoSource", *, episode: str, threads: int = 1, progress: "Progress | None" = None
     ) -> Footage:
         """Decode a video once. `progress` gets the seconds done and declared, and may raise to cancel."""
         from facemil.video.extract import analyse
@@ -75,7 +75,7 @@ def make_method(
     descriptor: Descriptor | None = None,
 ) -> Method:
     """The named method on these models, with your own detector or descriptor if you give one."""
-    from facemil.video.follow import Follower
+    from facemil.video.tracker import PatchTracker
 
     if name == "papers":
         return _papers(detector, descriptor)
@@ -84,7 +84,7 @@ def make_method(
     if detector is None or descriptor is None:
         chosen = models if isinstance(models, Models) else choose_models(models)
         detector, descriptor = detector or chosen.detector, descriptor or chosen.descriptor
-    return Method(name, detector, descriptor, Follower())
+    return Method(name, detector, descriptor, PatchTracker())
 
 
 def check_parts(method: str | Method, detector: Detector | None, descriptor: Descriptor | None) -> None:
@@ -105,7 +105,7 @@ def _papers(detector: Detector | None, descriptor: Descriptor | None) -> Method:
 
 
 def extract_tracks(
-    video: "Source",
+    video: "VideoSource",
     *,
     models: str | os.PathLike[str] | Models = "auto",
     method: str | Method = "default",

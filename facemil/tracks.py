@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import numbers
+from facemil._arrays import checked_offsets, numbers, offsets_of, ranges
 from facemil.errors import InputError
-from facemil.ragged import checked_offsets, offsets_of, ranges
 
 TRACK_COLUMNS = ("episode", "shot", "start", "end", "score", "clothing")
 ROW_COLUMNS = {"offsets": ("features", "quality"), "face_offsets": ("times", "boxes", "lips")}

@@ -15,6 +15,7 @@ LAYERS = (
     "evaluation",
     "corpus",
     "export",
+    "result",
     "method",
     "naming",
     "cast",

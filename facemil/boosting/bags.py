@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import LARGEST_WEIGHT, bag_table, indices, numbers, table
+from facemil._arrays import LARGEST_WEIGHT, bag_table, checked_offsets, indices, numbers, table
 from facemil.errors import InputError
-from facemil.ragged import checked_offsets
 
 
 class Bags:

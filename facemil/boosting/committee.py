@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import owners
+from facemil._native import core
 from facemil.boosting.exemplars import Exemplars
 from facemil.boosting.loss import Loss, Pooling
 from facemil.boosting.rounds import Descent, Plan
 from facemil.boosting.stumps import Stumps
 from facemil.kernels.binning import make_bins
 from facemil.kernels.rows import Rows
-from facemil.native import core
-from facemil.ragged import owners
 
 SUMMARY = "summary"
 _BALLAST = 0.05  # without it, thin cuts learn the training bags by heart, a few instances of each

@@ -10,6 +10,7 @@ from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
+from facemil._threads import thread_count
 from facemil.boosting.committee import Committee, roles, start
 from facemil.boosting.exemplars import choose_exemplars
 from facemil.boosting.inputs import BagsLike, make_loss, unpack
@@ -20,7 +21,6 @@ from facemil.boosting.storage import read_model, write_model
 from facemil.errors import InputError
 from facemil.kernels.boosting import posterior_number
 from facemil.kernels.rows import Rows
-from facemil.threads import thread_count
 
 
 class SSMILBoost(ClassifierMixin, BaseEstimator):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import LARGEST_WEIGHT, bag_table, numbers, table, within
+from facemil._arrays import LARGEST_WEIGHT, bag_table, numbers, table, within
 from facemil.boosting.bags import Bags
 from facemil.boosting.loss import Loss, Pooling
 from facemil.errors import InputError

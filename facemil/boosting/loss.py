@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import owners, ranges
+from facemil._native import core
 from facemil.errors import InputError
 from facemil.kernels.boosting import posterior_number
-from facemil.native import core
-from facemil.ragged import owners, ranges
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,14 +7,14 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._native import core
+from facemil._threads import thread_count
 from facemil.boosting.bags import Bags
 from facemil.boosting.loss import Loss, Pooling
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError
 from facemil.kernels.binning import Bins, make_bins
 from facemil.kernels.rows import Rows
-from facemil.native import core
-from facemil.threads import thread_count
 
 _SHORTLIST = 2  # how many features, the best of a coarse scan, are tried at every cut
 _HALVINGS = 4  # of a step that raises the loss, before the round is given up for that class

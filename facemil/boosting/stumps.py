@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import numbers
+from facemil._arrays import numbers
+from facemil._native import core
+from facemil._threads import thread_count
 from facemil.errors import InputError
 from facemil.kernels.rows import Rows
-from facemil.native import core
-from facemil.threads import thread_count
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -6,12 +6,12 @@ No matrix spans more than a block of tracks, or a batch of groups with the peopl
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import sigmoid
 from facemil.cast._linkage import link
 from facemil.cast.clothes import clothing_odds
 from facemil.cast.constraints import Rules
 from facemil.cast.looks import Looks
 from facemil.cast.seating import reseat
-from facemil.maths import sigmoid
 from facemil.tracks import Tracks
 
 BLOCK = 2000

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_best
 from facemil.cast import manifold, subspaces
 from facemil.cast.constraints import Rules
 from facemil.errors import InputError
 from facemil.faces import pixels
-from facemil.ragged import group_best
 from facemil.tracks import Tracks
 
 MAX_TRACKS = 2000

@@ -6,9 +6,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import owners, ranges
 from facemil.cast.result import Hints
 from facemil.errors import InputError
-from facemil.ragged import owners, ranges
 from facemil.tracks import Tracks
 
 MAX_PAIRS = 20_000_000

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import offsets_of, owners
 from facemil.cast.agglomerate import agglomerate
 from facemil.cast.constraints import Rules
 from facemil.cast.looks import track_quality
 from facemil.cast.result import Cast, Hints
 from facemil.errors import InputError
-from facemil.ragged import offsets_of, owners
 from facemil.tracks import Tracks
 
 SURE = 0.8  # a detector's score that props do not keep up

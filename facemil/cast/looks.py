@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_sums, unit
 from facemil.cast.calibration import calibrate
-from facemil.maths import unit
-from facemil.ragged import group_sums
 from facemil.tracks import Tracks
 
 SLOPE = 12.0  # log odds for a change as large as the distance between strangers, for two clear faces

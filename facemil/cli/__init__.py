@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
+from facemil._threads import ONE_THREAD
 from facemil.cli.summary import harmless
 from facemil.errors import FacemilError
-from facemil.threads import ONE_THREAD
 
 # Each command is a module here, with a docstring (its help), EXAMPLES, add_arguments(parser) and
 # execute(arguments) -> exit status. Heavy imports go inside execute, so that help answers at once.

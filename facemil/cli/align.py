@@ -24,9 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
+    from facemil._spreadsheet import csv_bytes
     from facemil.dialogue import SUBTITLE_SUFFIXES, read_dialogue
     from facemil.errors import DialogueError
-    from facemil.spreadsheet import csv_bytes
 
     subtitles = arguments.subtitles
     if subtitles.suffix.lower() not in SUBTITLE_SUFFIXES:

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    from facemil.spreadsheet import csv_bytes
+    from facemil._spreadsheet import csv_bytes
     from facemil.video.decode import open_video
     from facemil.video.shots import shot_times
 

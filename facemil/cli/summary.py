@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from facemil.export.result import Result
+    from facemil.result import Result
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from facemil._text import check_encoding
 from facemil.cast.listing import check_threshold
 from facemil.corpus import latest
 from facemil.corpus.conclude import conclude
@@ -14,7 +15,7 @@ from facemil.corpus.corrections import read_corrections
 from facemil.corpus.episodes import EpisodeReader
 from facemil.corpus.folder import Folder
 from facemil.corpus.gallery import read_gallery
-from facemil.corpus.inputs import Source, find_sources
+from facemil.corpus.inputs import EpisodeFiles, find_episodes
 from facemil.corpus.job import Job
 from facemil.corpus.paths import PathLike, absolute
 from facemil.corpus.people import Memory
@@ -24,11 +25,10 @@ from facemil.corpus.store import Store
 from facemil.dialogue import read_aliases
 from facemil.errors import VideoError
 from facemil.export import OUTPUT_FILES
-from facemil.export.result import Result
 from facemil.faces.models import Models, choose_models
 from facemil.faces.protocols import Descriptor, Detector
 from facemil.method import Method, check_parts, make_method
-from facemil.text import check_encoding
+from facemil.result import Result
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -74,7 +74,7 @@ def run(
     check_encoding(encoding)
     check_parts(method, detector, descriptor)
     out = absolute(out)
-    sources, unpaired = find_sources(_as_list(inputs), subtitles, transcript, language)
+    sources, unpaired = find_episodes(_as_list(inputs), subtitles, transcript, language)
     corrections_file = None if corrections is None else absolute(corrections)
     other_names = {} if aliases is None else read_aliases(absolute(aliases))
     read_corrections(out, corrections_file)  # whatever would stop the run at its end stops it now
@@ -135,7 +135,7 @@ def _unpaired_notes(paths: Sequence[Path]) -> list[str]:
     return [f"paired with no video: {listed}; name each after its video, or use a manifest"] if paths else []
 
 
-def _announce(sources: Sequence[Source], notes: Sequence[str]) -> None:
+def _announce(sources: Sequence[EpisodeFiles], notes: Sequence[str]) -> None:
     for source in sources:
         if files := source.subtitles + source.transcripts:
             log.info("%s: %s with %s", source.id, source.video.name, ", ".join(path.name for path in files))

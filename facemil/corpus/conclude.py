@@ -17,7 +17,7 @@ from facemil.corpus.matching import Matcher
 from facemil.corpus.people import Memory
 from facemil.corpus.skipping import leave_out
 from facemil.export import write_outputs
-from facemil.export.result import Result
+from facemil.result import Result
 
 if TYPE_CHECKING:
     from facemil.method import Method

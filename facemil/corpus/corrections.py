@@ -1,23 +1,18 @@
 """The corrections file. docs/corpora.md describes it."""
 
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from facemil._spreadsheet import read_number, read_sheet, with_point
 from facemil.errors import InputError
-from facemil.export.anchors import CORRECTION_COLUMNS
-from facemil.spreadsheet import read_sheet
+from facemil.result.anchors import CORRECTION_COLUMNS
 
 FILE = "corrections.csv"
 ACTIONS = ("name", "name track", "merge", "split", "ignore", "ignore track", "skip")
 EVERY_EPISODE = "*"
-NUMBER = re.compile(r"-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d\d?)?")
-CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
-SEPARATOR = re.compile(r"(?<=\d)(?:\s(?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},))")  # of thousands, for certain
-AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 class Spot(NamedTuple):
@@ -58,7 +53,7 @@ def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correctio
     def number(column: str, default: float = math.nan) -> float:
         if not cells[column]:
             return default
-        cells[column] = _with_point(cells[column], delimiter, f"{where}: {column}")
+        cells[column] = with_point(cells[column], delimiter, f"{where}: {column}")
         return read_number(cells[column], delimiter, where)
 
     def spot(prefix: str) -> Spot:
@@ -81,20 +76,3 @@ def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correctio
         if until <= spots[0].time:
             raise InputError(f"{where}: until ({cells['until']}) must be later than time ({cells['time']})")
     return Correction(where, cells, action, spots, cells["name"], until)
-
-
-def read_number(typed: str, delimiter: str, where: str) -> float:
-    """A number, or a time on a clock in seconds, as it was typed in a sheet with this delimiter."""
-    parts = _with_point(typed, delimiter, where).split(":")
-    return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
-
-
-def _with_point(typed: str, delimiter: str, where: str) -> str:
-    """A number, or a time on a clock, with a decimal point and no thousands separator."""
-    text = SEPARATOR.sub("", typed)
-    # Spreadsheets use semicolons where the comma is the decimal mark.
-    if AMBIGUOUS.fullmatch(text) and delimiter != ";":
-        raise InputError(f"{where} is {text}: write {text.replace(',', '')} or {text.replace(',', '.')}")
-    if not (NUMBER.fullmatch(text) or CLOCK.fullmatch(text)):
-        raise InputError(f"{where} is {typed!r}: write a number such as 90.5, or a time such as 1:30.5")
-    return text.replace(",", ".")

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
+from facemil._spreadsheet import guarded, read_sheet
+from facemil._text import is_certain, read_encoded
 from facemil.corpus import corrections, latest
 from facemil.corpus.conclude import conclude
 from facemil.corpus.folder import Folder, replacing
 from facemil.corpus.paths import absolute
 from facemil.errors import InputError, StoreError
 from facemil.export import OUTPUT_FILES
-from facemil.export.anchors import CORRECTION_COLUMNS, anchor
-from facemil.export.result import Result
 from facemil.method import Method, make_method
-from facemil.spreadsheet import guarded, read_sheet
-from facemil.text import is_certain, read_encoded
+from facemil.result import Result
+from facemil.result.anchors import CORRECTION_COLUMNS, anchor
 
 USAGES = {
     "name": "WHO NAME",

@@ -9,17 +9,17 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+from facemil._text import MAX_BYTES
 from facemil.corpus.folder import checksum
-from facemil.corpus.inputs import Source
+from facemil.corpus.inputs import EpisodeFiles
 from facemil.corpus.job import Outcome, one_line
 from facemil.corpus.paths import printable
 from facemil.corpus.store import Store
 from facemil.dialogue import Cues, Dialogue, read_dialogue
 from facemil.dialogue.lines import join_notes
 from facemil.errors import DialogueError, StoreError
-from facemil.export.result import Episode
 from facemil.naming.timing import retime
-from facemil.text import MAX_BYTES
+from facemil.result import Episode
 from facemil.tracks import Footage
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class EpisodeReader:
     encoding: str | None
     aliases: Mapping[str, str]
 
-    def __call__(self, source: Source, outcome: Outcome) -> Episode:
+    def __call__(self, source: EpisodeFiles, outcome: Outcome) -> Episode:
         if outcome.fingerprint is None:
             return Episode(source.id, source.video, "failed", printable(outcome.problem), None, None)
         footage = self.store.footage(outcome.fingerprint, source.id, among=self.count)
@@ -52,7 +52,7 @@ class EpisodeReader:
         status, message = "partial" if footage.damage else "ok", printable(join_notes(footage.damage, remark))
         return Episode(source.id, source.video, status, message, footage, dialogue)
 
-    def _dialogue(self, source: Source, fingerprint: str, footage: Footage) -> Dialogue:
+    def _dialogue(self, source: EpisodeFiles, fingerprint: str, footage: Footage) -> Dialogue:
         """From the first files that go together, such as the subtitles in the transcript's language."""
         subtitles: tuple[Path | Cues | None, ...] = source.subtitles or (self.store.cues(fingerprint),)
         pairs = list(product(subtitles, source.transcripts or [None]))

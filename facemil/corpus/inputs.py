@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
+from facemil._spreadsheet import read_sheet
 from facemil.corpus.folder import digest
 from facemil.corpus.pairing import pair
 from facemil.corpus.paths import PathLike, absolute, files_under, matches, printable
 from facemil.dialogue import SUBTITLE_SUFFIXES, TRANSCRIPT_SUFFIXES
 from facemil.errors import InputError
-from facemil.spreadsheet import read_sheet
 from facemil.video import VIDEO_SUFFIXES
 
 MANIFEST_COLUMNS = ("video", "subtitles", "transcript", "episode")
@@ -21,7 +21,7 @@ OFTEN_OTHER = (".csv", ".tsv", ".md")  # too seldom transcripts to be worth a no
 
 
 @dataclass(frozen=True)
-class Source:
+class EpisodeFiles:
     """An episode's files. Where several could hold its dialogue, the likeliest is first."""
 
     video: Path
@@ -30,14 +30,14 @@ class Source:
     id: str = ""
 
 
-def find_sources(
+def find_episodes(
     inputs: Sequence[PathLike],
     subtitles: PathLike | None = None,
     transcript: PathLike | None = None,
     language: str | None = None,
-) -> tuple[list[Source], list[Path]]:
+) -> tuple[list[EpisodeFiles], list[Path]]:
     """The episodes, and the subtitles and transcripts among the inputs that belong to none."""
-    listed, videos, others = list[Source](), list[Path](), list[Path]()
+    listed, videos, others = list[EpisodeFiles](), list[Path](), list[Path]()
     for text in inputs:
         path = absolute(text)
         if path.is_dir() or not os.path.lexists(path):  # a real name may hold brackets, and is no pattern
@@ -48,7 +48,7 @@ def find_sources(
         else:
             (others if _is_sidecar(path) else videos).append(path)
     paired, unpaired = _with_sidecars(list(dict.fromkeys(videos)), others, language)
-    sources: dict[Path, Source] = {}
+    sources: dict[Path, EpisodeFiles] = {}
     for source in listed + paired:
         sources.setdefault(source.video, source)
     if not sources:
@@ -59,7 +59,7 @@ def find_sources(
     return _with_ids(chosen), unused
 
 
-def read_manifest(path: Path) -> list[Source]:
+def read_manifest(path: Path) -> list[EpisodeFiles]:
     """A CSV file with a row for each episode. Its paths are relative to it, with either slash."""
 
     def files(cell: str) -> tuple[Path, ...]:
@@ -70,14 +70,16 @@ def read_manifest(path: Path) -> list[Source]:
     for column, name in product(sheet.columns, ("subtitles", "transcript")):
         if column.startswith(name[:5]) and name not in sheet.columns:
             raise InputError(f"{path} has a column {column!r}: name it {name!r}")
-    sources: dict[Path, Source] = {}
+    sources: dict[Path, EpisodeFiles] = {}
     for where, row in sheet.rows:
         if not row["video"]:
             raise InputError(f"{where} names no video")
         episode = " ".join(row["episode"].split())
         if episode and {"", ".", ".."} & set(episode.split("/")):
             raise InputError(f"{where}: the episode {episode!r} cannot be a file's name")
-        source = Source(files(row["video"])[0], files(row["subtitles"]), files(row["transcript"]), episode)
+        source = EpisodeFiles(
+            files(row["video"])[0], files(row["subtitles"]), files(row["transcript"]), episode
+        )
         if sources.setdefault(source.video, source) != source:
             raise InputError(f"{where} lists {row['video']} again, with other values: keep one row")
     return list(sources.values())
@@ -100,7 +102,7 @@ def _is_sidecar(path: Path) -> bool:
 
 def _with_sidecars(
     videos: list[Path], others: list[Path], language: str | None
-) -> tuple[list[Source], list[Path]]:
+) -> tuple[list[EpisodeFiles], list[Path]]:
     beside = [
         file for folder in {video.parent for video in videos} for file in files_under(folder, deep=False)
     ]
@@ -111,14 +113,16 @@ def _with_sidecars(
     for video in videos:
         sidecars = found.get(video, [])
         subtitles = tuple(path for path in sidecars if path.suffix.lower() in SUBTITLE_SUFFIXES)
-        sources.append(Source(video, subtitles, tuple(path for path in sidecars if path not in subtitles)))
+        sources.append(
+            EpisodeFiles(video, subtitles, tuple(path for path in sidecars if path not in subtitles))
+        )
     taken = {path for paths in found.values() for path in paths}
     return sources, [path for path in dict.fromkeys(others) if _is_sidecar(path) and path not in taken]
 
 
 def _with_given(
-    sources: list[Source], subtitles: PathLike | None, transcript: PathLike | None
-) -> list[Source]:
+    sources: list[EpisodeFiles], subtitles: PathLike | None, transcript: PathLike | None
+) -> list[EpisodeFiles]:
     given = [path for path in (subtitles, transcript) if path is not None]
     if given and len(sources) > 1:
         raise InputError(
@@ -134,11 +138,11 @@ def _with_given(
     return sources
 
 
-def _with_ids(sources: list[Source]) -> list[Source]:
+def _with_ids(sources: list[EpisodeFiles]) -> list[EpisodeFiles]:
     """Each id is the stem, with as much of its folder as makes it unique, on any file system."""
     stems = Counter(str(source.video.with_suffix("")).casefold() for source in sources)
 
-    def parts_of(source: Source) -> tuple[str, ...]:
+    def parts_of(source: EpisodeFiles) -> tuple[str, ...]:
         bare = source.video.with_suffix("")
         return (source.video if stems[str(bare).casefold()] > 1 else bare).parts[1:]
 

@@ -17,7 +17,7 @@ from facemil.corpus.skipping import Skips, leave_out
 from facemil.corpus.store import Store
 from facemil.dialogue import Dialogue
 from facemil.errors import StoreError
-from facemil.export.result import Episode, Result
+from facemil.result import Episode, Result
 from facemil.tracks import Tracks
 
 FILE = "latest.npy"

@@ -8,8 +8,8 @@ import numpy as np
 
 from facemil.corpus.corrections import EVERY_EPISODE, Correction, Spot
 from facemil.corpus.hints import Placed
-from facemil.corpus.places import tracks_at
-from facemil.export.result import Episode
+from facemil.result import Episode
+from facemil.result.anchors import tracks_at
 
 
 class _Unmatched(Exception):

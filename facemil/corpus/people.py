@@ -7,11 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.corpus.places import tracks_at
+from facemil._arrays import offsets_of
 from facemil.corpus.records import load_record, save_record
 from facemil.errors import StoreError
-from facemil.export.anchors import anchor
-from facemil.ragged import offsets_of
+from facemil.result.anchors import anchor, tracks_at
 from facemil.tracks import Tracks
 
 

@@ -13,11 +13,11 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from facemil._threads import thread_count, usable_cores
 from facemil.corpus.folder import temporary
 from facemil.corpus.job import Job, Outcome
 from facemil.corpus.worker import Worker, pickled
 from facemil.errors import FacemilError, InputError, StoreError
-from facemil.threads import thread_count, usable_cores
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import offsets_of, owners, ranges
 from facemil.dialogue.lines import COLUMNS
-from facemil.export.result import Episode
-from facemil.ragged import offsets_of, owners, ranges
+from facemil.result import Episode
 from facemil.tracks import Footage
 
 Skips = Sequence[Sequence[float]]  # each a start and an end

@@ -18,9 +18,9 @@ from typing import Any
 
 import cloudpickle
 
+from facemil._threads import ONE_THREAD
 from facemil.corpus.job import Job, Outcome, one_line
 from facemil.errors import FacemilError, InputError, ModelError, StoreError
-from facemil.threads import ONE_THREAD
 
 # glibc would hand each frame's buffers back to the system, and fault them in again for the next.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}

@@ -6,10 +6,10 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import offsets_of, owners, ranges
 from facemil.dialogue._warp import longest_chain, warp
 from facemil.dialogue.source import check_limit
 from facemil.dialogue.words import MAX_WORDS, words_in
-from facemil.ragged import offsets_of, owners, ranges
 
 MAX_CELLS = 100_000_000  # of the warping table, a byte each
 MAX_PLACES = 8  # where a phrase is tried, when the transcript has it many times

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
+from facemil._spreadsheet import parse_sheet
 from facemil.dialogue import vocabulary
 from facemil.dialogue.names import key_of
 from facemil.dialogue.source import read_source
 from facemil.errors import DialogueError, InputError
-from facemil.spreadsheet import parse_sheet
 
 INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
 CAPITALS = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)

@@ -4,8 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
+from facemil._text import read_text
 from facemil.errors import DialogueError, InputError
-from facemil.text import read_text
 
 MAX_LINES = 500_000
 # Terminal colour codes, control characters, soft hyphens and marks of direction.

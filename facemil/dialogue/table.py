@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from facemil.spreadsheet import DELIMITERS
+from facemil._spreadsheet import DELIMITERS
 
 HEADER_ROWS = 30
 HEAD = 9999  # characters: enough to find the separator and the header

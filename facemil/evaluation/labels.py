@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.corpus.corrections import read_number
-from facemil.corpus.places import tracks_at
+from facemil._arrays import group_best
+from facemil._spreadsheet import read_number, read_sheet
 from facemil.errors import InputError
-from facemil.export.result import Result
-from facemil.ragged import group_best
-from facemil.spreadsheet import read_sheet
+from facemil.result import Result
+from facemil.result.anchors import tracks_at
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from facemil import metrics
 from facemil.cast import anisotropic, manifold
 from facemil.evaluation.scores import Evaluation
-from facemil.export.result import Result
+from facemil.result import Result
 from facemil.video.shots import change_ratios
 
 log = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ import numpy as np
 from facemil import metrics
 from facemil.cast.constraints import overlaps
 from facemil.evaluation.labels import Labels, read_labels
-from facemil.export.result import Result
 from facemil.naming.baselines import cue_names
+from facemil.result import Result
 
 RECALLS = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)  # the columns of the 2011 paper's Table 2
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from facemil.export.tables import face_tables
-from facemil.spreadsheet import csv_bytes
+from facemil._spreadsheet import csv_bytes
+from facemil.result.tables import face_tables
 
 if TYPE_CHECKING:
-    from facemil.export.result import Result
+    from facemil.result import Result
 
 # Besides these, an output folder has faces/EPISODE.csv.
 OUTPUT_FILES = (

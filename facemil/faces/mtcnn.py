@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import sigmoid
 from facemil.errors import InputError
 from facemil.faces.boxes import squares, suppress
 from facemil.faces.network import CPU, Graph, Network, planes
 from facemil.faces.protocols import Faces
 from facemil.faces.weights import PackageFile
-from facemil.maths import sigmoid
 
 HASHES = {
     "pnet": "ea6b0c3e685ebee3165326ad6484acc95f2ef78f1c94fbf40a55704fa989f7b5",

@@ -9,12 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import sigmoid
 from facemil.faces.boxes import suppress
 from facemil.faces.network import CPU, Graph, Network
 from facemil.faces.onnx_file import read_model
 from facemil.faces.protocols import Faces
 from facemil.faces.weights import HubFile
-from facemil.maths import sigmoid
 
 FILE = HubFile(
     "opencv/face_detection_yunet",

@@ -4,11 +4,11 @@ Each releases the GIL, stops at Ctrl-C, is safe after a fork, and gives the same
 (None: OMP_NUM_THREADS, else every core). Unusable arguments raise InputError, which is a ValueError.
 """
 
+from facemil._native import instruction_set, instruction_sets, using_instruction_set
 from facemil.kernels.boosting import bag_gradients, best_stumps
 from facemil.kernels.distances import floyd_warshall, min_min_distances
 from facemil.kernels.edges import edge_change_ratio
 from facemil.kernels.subspaces import canonical_similarities
-from facemil.native import instruction_set, instruction_sets, using_instruction_set
 
 __all__ = [
     "bag_gradients",

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._native import core
 from facemil.kernels.rows import Rows
-from facemil.native import core
 
 # The bins narrow toward both ends, where the few instances that decide a bag's label stand out.
 _QUANTILES = (1 - np.cos(np.pi * np.arange(1, 256) / 256)) / 2

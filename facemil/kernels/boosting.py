@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import LARGEST_WEIGHT, bag_table, dense, indices, numbers, table, within
+from facemil._arrays import LARGEST_WEIGHT, bag_table, dense, indices, numbers, table, within
+from facemil._native import core
+from facemil._threads import thread_count
 from facemil.errors import InputError
 from facemil.kernels.binning import make_bins
 from facemil.kernels.rows import Rows
-from facemil.native import core
-from facemil.threads import thread_count
 
 POSTERIORS = ("mean", "geometric", "noisy_or", "max")  # in the order of csrc/simd/gradients.h
 

@@ -3,11 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import dense_rows, floats
+from facemil._arrays import checked_offsets, dense_rows, floats
+from facemil._native import core
+from facemil._threads import thread_count
 from facemil.errors import InputError
-from facemil.native import core
-from facemil.ragged import checked_offsets
-from facemil.threads import thread_count
 
 
 def _tracks(features: ArrayLike, offsets: ArrayLike, prefix: str) -> tuple[NDArray, NDArray, float]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import offsets_of
 from facemil.errors import InputError
-from facemil.ragged import offsets_of
 
 _CHUNK_VALUES = 1 << 20
 _SAMPLE_ROWS = 4096

@@ -5,10 +5,10 @@ from numbers import Integral
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from facemil.arrays import dense_rows, floats
+from facemil._arrays import dense_rows, floats
+from facemil._native import core
+from facemil._threads import thread_count
 from facemil.errors import InputError
-from facemil.native import core
-from facemil.threads import thread_count
 
 
 def _spanned_ranks(bases: NDArray) -> NDArray:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import unit
 from facemil.boosting.rounds import boost
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError, ModelError
 from facemil.faces import pixels
-from facemil.maths import unit
 from facemil.naming.cues import SILENT_PRESENCE, Cues, Dialogues, bags_of, episodes_with, gather_cues
 from facemil.tracks import Tracks
 

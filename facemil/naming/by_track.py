@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from facemil._arrays import group_sums
 from facemil.cast.constraints import Rules
 from facemil.cast.result import Cast, Hints
 from facemil.naming.appearance import NameModel, Scores, ssmil
 from facemil.naming.baselines import cue_names
 from facemil.naming.cues import Dialogues, episodes_with
-from facemil.ragged import group_sums
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_sums, sigmoid
 from facemil.boosting.rounds import boost
 from facemil.cast.looks import Looks
-from facemil.maths import sigmoid
 from facemil.naming.cues import Cues, bags_of
-from facemil.ragged import group_sums
 
 ROUNDS = 40
 POSTERIOR = "noisy_or"  # "some face in this scene is theirs", which the mean would read as a share

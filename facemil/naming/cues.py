@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_sums, offsets_of, ranges
 from facemil.boosting.bags import Bags
 from facemil.dialogue import Dialogue
 from facemil.errors import InputError
 from facemil.naming.speaking import Sightings, sightings
-from facemil.ragged import group_sums, offsets_of, ranges
 from facemil.tracks import Tracks
 
 SILENT_WEIGHT = 0.3  # many a speaker's lips hardly move

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_sums
 from facemil.cast._linkage import link
 from facemil.cast.agglomerate import BLOCK
 from facemil.cast.looks import Looks
 from facemil.naming.cues import Cues
-from facemil.ragged import group_sums
 
 PIECE_ODDS = 2.5
 RIVAL_LINES = 1.0  # seen spoken by a piece, for it to have a name of its own

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_best, owners
 from facemil.cast.constraints import overlaps
 from facemil.cast.looks import track_quality
 from facemil.dialogue import Dialogue
-from facemil.ragged import group_best, owners
 from facemil.tracks import Tracks
 
 IN_PICTURE = 0.75  # the chance that a speaker's face is on screen, at any moment of the line

@@ -10,10 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import owners, unit
 from facemil.dialogue.lines import Dialogue, join_notes
 from facemil.dialogue.subtitles import FILM_RATE
-from facemil.maths import unit
-from facemil.ragged import owners
 from facemil.tracks import Tracks
 
 STEP = 0.1  # seconds

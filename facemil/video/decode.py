@@ -21,7 +21,7 @@ QUEUE_PIXELS = 16 * 1920 * 1080  # how far decoding may run ahead of its consume
 COMBING_LASTS = 30.0  # seconds
 SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 
-Source = File | Iterable[tuple[float, NDArray]]
+VideoSource = File | Iterable[tuple[float, NDArray]]
 
 
 class Video:
@@ -62,7 +62,7 @@ class Video:
 
 
 @contextmanager
-def open_video(source: Source, threads: int = 1, *, exact: bool = False) -> Iterator[Video]:
+def open_video(source: VideoSource, threads: int = 1, *, exact: bool = False) -> Iterator[Video]:
     """Open a path, a binary file, or an iterable of (seconds, RGB uint8 array).
 
     Unless `exact`, frames that cost time and that analysis can spare are left out, which opens no gap

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import unit
 from facemil.errors import InputError
-from facemil.maths import unit
 from facemil.video import appearance
-from facemil.video.trail import Trail
+from facemil.video.tracklet import Tracklet
 
 SPACING = 0.15  # seconds: the least between the positions that are kept
 BROKEN = 0.85  # a track is cut only where the picture changed at least this much
@@ -31,7 +31,7 @@ class Track(NamedTuple):
     portrait: NDArray
 
 
-def describe(trail: Trail) -> list[Track]:
+def describe(trail: Tracklet) -> list[Track]:
     crops = np.array([sighting.crop for sighting in trail.sightings])
     features = np.asarray(trail.descriptor.describe(crops), np.float32)
     if features.ndim != 2 or len(features) != len(crops) or not np.isfinite(features).all():

@@ -1,18 +1,26 @@
-"""Write pictures as a video that any player opens."""
+"""Write videos: from pictures, or as a copy of another video with something drawn on it."""
 
+import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from heapq import merge
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import av
 import numpy as np
-from av.container import OutputContainer
+from av import Packet
+from av.container import InputContainer, OutputContainer
+from av.stream import Stream
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from facemil.errors import InputError
+from facemil.video.container import open_container, sound_tracks
+from facemil.video.decode import Video, open_video
+from facemil.video.packets import Demuxer
 
 
 def write_video(path: str | os.PathLike[str], rgb_frames: Iterable[NDArray], rate: Fraction | int) -> None:
@@ -51,3 +59,59 @@ class Encoder:
         )
         picture.pts = tick
         return self.stream.encode(picture)
+
+
+log = logging.getLogger(__name__)
+
+TICKS = 120_000  # a second: every common frame rate, 24000/1001 included, is a whole number of them
+MP4_SOUND = ("aac", "mp3", "mp2", "ac3", "eac3", "opus", "flac", "alac", "dts")
+ANY_SAMPLE_RATE = {"strict": "unofficial"}  # or MP3 below 16 kHz is refused
+
+Draw = Callable[[float, NDArray], None]
+
+
+def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
+    """Write `source` to `file` as MP4. `draw(seconds, rgb)` changes each picture, as displayed, in place."""
+    with (
+        open_video(source, exact=True) as video,
+        open_container(source) as original,
+        av.open(file, "w", format="mp4", container_options=ANY_SAMPLE_RATE) as copy,
+    ):
+        encoder = Encoder(copy, video.width, video.height, video.rate)
+        codec = encoder.stream.codec_context
+        codec.time_base = Fraction(1, TICKS)
+        codec.thread_count, codec.thread_type = 0, "AUTO"  # encoding is most of the work
+        streams = _pictures(video, encoder, draw), _sound(original, copy, source.name)
+        for packet in merge(*streams, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0)):
+            copy.mux(packet)
+
+
+def _pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
+    for frame in video:
+        picture = frame.rgb()
+        draw(frame.time, picture)
+        yield from encoder.encode(picture, round(frame.time * TICKS))
+    yield from encoder.stream.encode()
+
+
+def _sound(original: InputContainer, copy: OutputContainer, name: str) -> Iterator[Packet]:
+    """Add the main sound track to `copy`, and give its packets as they are."""
+    tracks = sound_tracks(original)
+    usable = [track for track in tracks if track.codec_context and track.codec.canonical_name in MP4_SOUND]
+    if usable:
+        return _moved(original, usable[0], copy.add_stream_from_template(usable[0]))
+    if tracks:
+        log.warning("the copy of %s is silent: its sound is of a kind that MP4 players do not read", name)
+    return iter(())
+
+
+def _moved(original: InputContainer, track: Stream, target: Stream) -> Iterator[Packet]:
+    """A track's packets, on the clock that the pictures were given."""
+    packets, latest = Demuxer(original, track, 0.0), None
+    origin = round((original.start_time or 0) / av.time_base / packets.tick)
+    for packet in packets:
+        if packet.pts is not None and (latest is None or packet.pts > latest):
+            latest = packet.pts
+            packet.pts = packet.dts = latest - origin
+            packet.stream = target
+            yield packet

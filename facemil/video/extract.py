@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from facemil._arrays import offsets_of
 from facemil.faces.protocols import Descriptor, Detector
-from facemil.ragged import offsets_of
 from facemil.tracks import Footage, Tracks
 from facemil.video.appearance import CLOTHING_BINS
-from facemil.video.decode import Source, open_video
+from facemil.video.decode import VideoSource, open_video
 from facemil.video.describe import Track, describe
 from facemil.video.frame import Frame
 from facemil.video.shots import mark_shots
-from facemil.video.trail import Tracker, Trail
+from facemil.video.tracklet import Tracker, Tracklet
 
 WAITING_TRAILS = 32
 
@@ -25,7 +25,7 @@ Progress = Callable[[float, float | None], object]
 
 
 def analyse(
-    source: Source,
+    source: VideoSource,
     detector: Detector,
     descriptor: Descriptor,
     tracker: Tracker,
@@ -46,7 +46,7 @@ def analyse(
                 if not blended:
                     yield frame
 
-        def trails() -> Iterator[tuple[int, Trail]]:
+        def trails() -> Iterator[tuple[int, Tracklet]]:
             for number, (_, marked) in enumerate(groupby(mark_shots(video), itemgetter(1))):
                 shots.append([np.inf, 0.0])
                 yield from zip(repeat(number), tracker.track(clear_frames(marked), detector, descriptor))
@@ -66,7 +66,7 @@ def analyse(
     )
 
 
-def _tracks(shot: int, trail: Trail) -> list[tuple[int, Track]]:
+def _tracks(shot: int, trail: Tracklet) -> list[tuple[int, Track]]:
     return [(shot, track) for track in describe(trail)]
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from facemil.faces.protocols import Descriptor, Detector
 from facemil.video.flow import lip_speed
 from facemil.video.frame import Frame
-from facemil.video.trail import Position, Trail, search
+from facemil.video.tracklet import Position, Tracklet, search
 
 NOISE = np.array([0.2, 0.2, 0.12])  # the spread of one step in x, y and scale, in faces
 GATE = 11.34  # holds 99% of a Gaussian in three dimensions
@@ -50,9 +50,11 @@ class KalmanTracker:
     def name(self) -> str:
         return f"kalman-1({self.interval:g},{self.min_faces},{self.lips.__name__})"
 
-    def track(self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor) -> Iterator[Trail]:
-        seen: dict[Trail, int] = {}  # each live trail, and the step of its last detection
-        waiting: list[tuple[Trail, Frame, NDArray]] = []  # for the next frame, to measure their lips
+    def track(
+        self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
+    ) -> Iterator[Tracklet]:
+        seen: dict[Tracklet, int] = {}  # each live trail, and the step of its last detection
+        waiting: list[tuple[Tracklet, Frame, NDArray]] = []  # for the next frame, to measure their lips
         start, step = np.inf, -1
         for frame in frames:
             for trail, before, landmarks in waiting:
@@ -71,13 +73,13 @@ class KalmanTracker:
 
     @staticmethod
     def _detect(
-        frame: Frame, step: int, seen: dict[Trail, int], detector: Detector, descriptor: Descriptor
-    ) -> list[tuple[Trail, Frame, NDArray]]:
+        frame: Frame, step: int, seen: dict[Tracklet, int], detector: Detector, descriptor: Descriptor
+    ) -> list[tuple[Tracklet, Frame, NDArray]]:
         faces, trails, found = search(frame, detector), list(seen), []
         last = np.reshape([trail.positions[-1].box for trail in trails], (-1, 4))
         owners = link(last, step - np.array(list(seen.values())), faces.boxes)
         for owner, box, landmarks, score in zip(owners, *faces, strict=True):
-            trail = trails[owner] if owner >= 0 else Trail(descriptor, DESCRIBED)
+            trail = trails[owner] if owner >= 0 else Tracklet(descriptor, DESCRIBED)
             trail.positions.append(Position(frame.time, tuple(box), np.nan))
             trail.see(frame, box, landmarks, float(score))
             seen[trail] = step

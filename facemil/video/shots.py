@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.video.container import name_of
-from facemil.video.decode import Source, open_video
+from facemil.video.decode import VideoSource, open_video
 from facemil.video.frame import Frame
 from facemil.video.thumbs import Thumb, change_ratio
 from facemil.video.transitions import Judge
@@ -30,7 +30,7 @@ def shot_times(frames: Iterable[Frame]) -> NDArray:
     return np.column_stack([starts, [*starts[1:], frame.time + frame.duration]])
 
 
-def find_shots(source: Source) -> NDArray:
+def find_shots(source: VideoSource) -> NDArray:
     """(shots, 2): each shot's start and exclusive end, for a path, a file or (seconds, RGB array) pairs."""
     with open_video(source) as video:
         shots = shot_times(video)
@@ -39,7 +39,7 @@ def find_shots(source: Source) -> NDArray:
     return shots
 
 
-def change_ratios(source: Source, until: float = np.inf) -> tuple[NDArray, NDArray]:
+def change_ratios(source: VideoSource, until: float = np.inf) -> tuple[NDArray, NDArray]:
     """The time of every frame but the first, and its edge change ratio from the frame before."""
     with open_video(source, exact=True) as video:
         thumbs = (Thumb(frame, None) for frame in takewhile(lambda frame: frame.time < until, video))

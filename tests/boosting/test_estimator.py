@@ -14,9 +14,9 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import estimator_checks
 
 from facemil import Bags, SSMILBoost
+from facemil._arrays import offsets_of
 from facemil.errors import InputError
 from facemil.kernels.boosting import POSTERIORS
-from facemil.ragged import offsets_of
 
 
 def quick(**settings):

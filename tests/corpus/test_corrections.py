@@ -8,7 +8,7 @@ import pytest
 from facemil.corpus import load
 from facemil.corpus.corrections import read_corrections
 from facemil.errors import InputError
-from facemil.export.anchors import CORRECTION_COLUMNS, anchor
+from facemil.result.anchors import CORRECTION_COLUMNS, anchor
 
 TRACKS = [[0, 2, 4, 6, 9, 12], [1, 3, 7, 10], [5, 8, 11]]
 HEADER = "action,episode,time,x,y,name,until\n"

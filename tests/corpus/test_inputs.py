@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from facemil.corpus.inputs import find_sources
+from facemil.corpus.inputs import find_episodes
 from facemil.errors import InputError
 
 
@@ -20,7 +20,7 @@ def tree(tmp_path, monkeypatch):
 
 
 def found(*inputs, **options):
-    sources, unpaired = find_sources(inputs, **options)
+    sources, unpaired = find_episodes(inputs, **options)
     files = {source.id: [*map(os.path.relpath, source.subtitles + source.transcripts)] for source in sources}
     return files, [*map(os.path.relpath, unpaired)]
 
@@ -125,7 +125,7 @@ def test_a_manifest_as_spreadsheets_save_it(tree, tmp_path, content):
 def test_a_bad_manifest_says_what_is_wrong(tmp_path, text, message):
     (tmp_path / "all.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        find_sources([tmp_path / "all.csv"])
+        find_episodes([tmp_path / "all.csv"])
 
 
 def test_wrong_inputs(tree):
@@ -139,9 +139,9 @@ def test_wrong_inputs(tree):
         ([io.BytesIO()], {}, "extract_tracks"),
     ]:
         with pytest.raises(InputError, match=message):
-            find_sources(inputs, **options)
+            find_episodes(inputs, **options)
 
 
 def test_a_no_break_space_in_an_episodes_id_is_a_space(tmp_path):
     (tmp_path / "all.csv").write_text("video,episode\na.mp4,Part\xa0One", encoding="utf-8")
-    assert find_sources([tmp_path / "all.csv"])[0][0].id == "Part One"
+    assert find_episodes([tmp_path / "all.csv"])[0][0].id == "Part One"

@@ -7,7 +7,7 @@ import pytest
 
 from facemil.corpus import load, store
 from facemil.corpus.folder import Folder
-from facemil.corpus.inputs import Source, find_sources
+from facemil.corpus.inputs import EpisodeFiles, find_episodes
 from facemil.errors import StoreError, VideoError
 
 
@@ -141,7 +141,7 @@ def test_outputs_among_the_videos_are_not_taken_for_inputs(series):
     with Folder(series.folder) as folder, folder.writing() as write:
         write("exports/e1.mp4", lambda file: file.write(b"?"))
     for given in (series.folder, series.folder / "**/*"):
-        assert find_sources([given]) == ([Source(series.folder / "e1.mp4", id="e1")], [])
+        assert find_episodes([given]) == ([EpisodeFiles(series.folder / "e1.mp4", id="e1")], [])
 
 
 def test_a_run_that_reads_nothing_keeps_earlier_tables(series, tmp_path):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from facemil._text import read_text
 from facemil.errors import DialogueError, InputError
-from facemil.text import read_text
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

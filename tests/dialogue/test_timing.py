@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from facemil import Dialogue, Tracks
+from facemil._arrays import offsets_of, owners
 from facemil.naming.timing import retime
-from facemil.ragged import offsets_of, owners
 
 NAMES = np.array(["Ann", "Bo", "Cy", "Di"], object)
 

@@ -9,7 +9,7 @@ import pytest
 from facemil.cast.result import Cast
 from facemil.dialogue import Dialogue
 from facemil.export import write_outputs
-from facemil.export.result import Episode, Result
+from facemil.result import Episode, Result
 from facemil.tracks import Footage, Tracks
 
 PORTRAIT = cv2.imencode(".jpg", np.full((16, 16, 3), 120, np.uint8))[1].ravel()

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import facemil
+from facemil._spreadsheet import unguarded
 from facemil.export.report import render_report
-from facemil.spreadsheet import unguarded
 
 
 @pytest.fixture(scope="module")

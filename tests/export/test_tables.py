@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from facemil._spreadsheet import csv_bytes, guarded, unguarded
 from facemil.errors import InputError
 from facemil.export import OUTPUT_FILES
-from facemil.export.screen_time import merge_spans
-from facemil.spreadsheet import csv_bytes, guarded, unguarded
+from facemil.result.screen_time import merge_spans
 
 
 def read(content):

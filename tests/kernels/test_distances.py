@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from facemil._arrays import offsets_of, owners
 from facemil.errors import InputError
 from facemil.kernels import min_min_distances
-from facemil.ragged import offsets_of, owners
 
 DTYPES = [np.float32, np.float64]
 

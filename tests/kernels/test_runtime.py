@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 from facemil import kernels
+from facemil._threads import thread_count, usable_cores
 from facemil.errors import InputError
-from facemil.threads import thread_count, usable_cores
 
 
 def example(name):
@@ -153,7 +153,7 @@ def test_python_can_exit_while_a_daemon_thread_is_in_a_kernel():
 
 @pytest.mark.new_process
 def test_the_environment_forces_an_instruction_set():
-    code = "import facemil.native as native; print(native.instruction_set())"
+    code = "import facemil._native as native; print(native.instruction_set())"
     assert python(code, FACEMIL_INSTRUCTION_SET="Baseline").stdout == "baseline\n"
     assert (
         "FACEMIL_INSTRUCTION_SET must be one of baseline"
@@ -172,7 +172,7 @@ def test_forcing_an_instruction_set_ends_with_the_block():
 
 @pytest.mark.new_process
 def test_a_missing_core_says_how_to_build_it():
-    result = python("import sys; sys.modules['facemil._core'] = None; import facemil.native")
+    result = python("import sys; sys.modules['facemil._core'] = None; import facemil._native")
     assert "pip install -e ." in result.stderr
 
 

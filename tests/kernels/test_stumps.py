@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from facemil import kernels
+from facemil._native import core
 from facemil.errors import InputError
 from facemil.kernels.binning import make_bins
 from facemil.kernels.rows import Rows
-from facemil.native import core
 
 
 def gain(above, gradients):

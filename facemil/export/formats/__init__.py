@@ -6,7 +6,7 @@ from os import PathLike
 from typing import BinaryIO
 
 from facemil.errors import FacemilError, InputError
-from facemil.export.result import Result
+from facemil.result import Result
 
 # Each format's module. Where that needs a library, an extra has the format's name.
 FORMATS = {"parquet": "parquet", "json": "nested", "vtt": "webvtt", "otio": "timeline", "video": "annotated"}

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from facemil.errors import VideoError
 from facemil.export.formats import File
 from facemil.export.formats.lettering import lettering
-from facemil.export.result import Result
+from facemil.result import Result
 from facemil.tracks import Footage
-from facemil.video.redraw import redraw
+from facemil.video.encode import redraw
 
 log = logging.getLogger(__name__)
 

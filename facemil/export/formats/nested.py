@@ -10,7 +10,7 @@ import numpy as np
 
 from facemil import __version__
 from facemil.export.formats import File
-from facemil.export.result import Result
+from facemil.result import Result
 
 PARTS = ("screen_time", "shots", "lines", "tracks")
 

@@ -7,8 +7,8 @@ import pyarrow as pa
 from pyarrow.parquet import ParquetWriter
 
 from facemil.export.formats import File
-from facemil.export.result import Result
-from facemil.export.tables import Table, face_tables
+from facemil.result import Result
+from facemil.result.tables import Table, face_tables
 
 COLUMNS = {
     "cast": "person name seconds tracks episodes lines confidence",

@@ -7,8 +7,8 @@ from opentimelineio import core, schema
 from opentimelineio.opentime import RationalTime, TimeRange
 
 from facemil.export.formats import File
-from facemil.export.result import Result
-from facemil.export.screen_time import merge_spans
+from facemil.result import Result
+from facemil.result.screen_time import merge_spans
 from facemil.tracks import Footage
 
 

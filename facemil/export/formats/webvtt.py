@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 
 from facemil.export.formats import File
-from facemil.export.result import Result
+from facemil.result import Result
 
 
 def files(result: Result, numbers: Sequence[int]) -> Iterator[File]:

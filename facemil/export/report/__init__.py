@@ -8,7 +8,7 @@ from string import Template
 
 from facemil import __version__
 from facemil.export.report.content import report_content
-from facemil.export.result import Result
+from facemil.result import Result
 
 SCRIPTS = ("page.js", "corrections.js", "cast.js", "charts.js")
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import offsets_of
+from facemil._spreadsheet import FORMULA
 from facemil.cast.looks import track_quality
-from facemil.export.anchors import CORRECTION_COLUMNS, anchor
 from facemil.export.report.problems import problems
-from facemil.export.result import Result
-from facemil.export.screen_time import merge_spans
-from facemil.ragged import offsets_of
-from facemil.spreadsheet import FORMULA
+from facemil.result import Result
+from facemil.result.anchors import CORRECTION_COLUMNS, anchor
+from facemil.result.screen_time import merge_spans
 
 MOST_PEOPLE = 300  # the rest are shown together, as "others"
 LEADS = 40  # how many of them get the larger number of faces

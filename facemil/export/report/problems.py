@@ -3,7 +3,7 @@
 from typing import Any
 
 from facemil.dialogue.lines import WELL_MATCHED
-from facemil.export.result import Episode, Result
+from facemil.result import Episode, Result
 
 KINDS = {
     "failed": ("Could not be read", "Repair or replace the file and run again. Finished episodes are kept."),

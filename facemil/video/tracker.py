@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from facemil.faces.protocols import Descriptor, Detector, Faces
 from facemil.video import _patches
 from facemil.video.frame import Frame
-from facemil.video.trail import Position, Trail, search
+from facemil.video.tracklet import Position, Tracklet, search
 
 STEP = 0.07  # seconds: the least between the frames that are followed
 MEMORY = 16  # such frames, through which a new face is followed back
@@ -71,7 +71,7 @@ def lip_motion(mouth: float, eyes: float) -> float:
 class Face:
     """A face being followed."""
 
-    trail: Trail
+    trail: Tracklet
     pose: Pose
     seen: float  # when the detector last agreed
     drift: float = 0.0
@@ -99,7 +99,7 @@ class Face:
 
 
 @dataclass(frozen=True)
-class Follower:
+class PatchTracker:
     """Searches at a shot's start, then every `interval` seconds, and sooner where a face has changed."""
 
     interval: float = 1.0
@@ -108,7 +108,9 @@ class Follower:
     def name(self) -> str:
         return f"follower-1({self.interval:g})"
 
-    def track(self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor) -> Iterator[Trail]:
+    def track(
+        self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
+    ) -> Iterator[Tracklet]:
         faces: list[Face] = []
         past: deque[tuple[Frame, list[Pose]]] = deque(maxlen=MEMORY)
         times: list[float] = []
@@ -158,7 +160,7 @@ def _assign(
         faces[number].lost |= faces[number].seen != frame.time
     for index, pose in enumerate(poses):
         if index not in owners:
-            owners[index] = Face(Trail(descriptor, 2 * DESCRIBED, _backward(pose, past)), pose, frame.time)
+            owners[index] = Face(Tracklet(descriptor, 2 * DESCRIBED, _backward(pose, past)), pose, frame.time)
             faces.append(owners[index])
         owners[index].trail.see(frame, found.boxes[index], found.landmarks[index], float(found.scores[index]))
 
@@ -177,7 +179,7 @@ def _backward(pose: Pose, past: deque[tuple[Frame, list[Pose]]]) -> list[Positio
     return [pose.position(frame.time, np.nan, 1.0), *reversed(path)]
 
 
-def _finished(trail: Trail, times: list[float]) -> Iterator[Trail]:
+def _finished(trail: Tracklet, times: list[float]) -> Iterator[Tracklet]:
     """The trail, if it is a face's. It lasts until the first of `times` at which it was not there."""
     if max(trail.scores) >= SURE:
         trail.end = times[bisect(times, trail.positions[-1].time)]

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import offsets_of
 from facemil.cast.result import Cast
 from facemil.dialogue import Dialogue
 from facemil.errors import InputError
-from facemil.export.people import People, find_people
-from facemil.export.spoken import Spoken, find_spoken
-from facemil.export.tables import Table, face_tables, make_tables
-from facemil.ragged import offsets_of
+from facemil.result.people import People, find_people
+from facemil.result.spoken import Spoken, find_spoken
+from facemil.result.tables import Table, face_tables, make_tables
 from facemil.tracks import Footage, Tracks
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from facemil.naming.speaking import speakers
 
 if TYPE_CHECKING:
-    from facemil.export.result import Result
+    from facemil.result import Result
 
 
 class Spoken(NamedTuple):

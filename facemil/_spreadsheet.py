@@ -11,14 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from facemil._text import read_text
 from facemil.errors import InputError
-from facemil.text import read_text
 
 DECIMALS = 3
 # Text that already starts with apostrophes gets one more, so that `unguarded` undoes `guarded` exactly.
 FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 50
+NUMBER = re.compile(r"-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d\d?)?")
+CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+SEPARATOR = re.compile(r"(?<=\d)(?:\s(?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},))")  # of thousands, for certain
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
@@ -112,3 +116,20 @@ def _row(where: str, cells: list[str], columns: list[str], known: Collection[str
     if any("\n" in given.get(name, "") for name in known):
         raise InputError(f"{where} has a cell with a line break: is a closing quotation mark missing?")
     return {name: given.get(name, "") for name in known}
+
+
+def read_number(typed: str, delimiter: str, where: str) -> float:
+    """A number, or a time on a clock in seconds, as it was typed in a sheet with this delimiter."""
+    parts = with_point(typed, delimiter, where).split(":")
+    return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
+
+
+def with_point(typed: str, delimiter: str, where: str) -> str:
+    """A number, or a time on a clock, with a decimal point and no thousands separator."""
+    text = SEPARATOR.sub("", typed)
+    # Spreadsheets use semicolons where the comma is the decimal mark.
+    if AMBIGUOUS.fullmatch(text) and delimiter != ";":
+        raise InputError(f"{where} is {text}: write {text.replace(',', '')} or {text.replace(',', '.')}")
+    if not (NUMBER.fullmatch(text) or CLOCK.fullmatch(text)):
+        raise InputError(f"{where} is {typed!r}: write a number such as 90.5, or a time such as 1:30.5")
+    return text.replace(",", ".")

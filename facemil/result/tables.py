@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.export.screen_time import ScreenTime, screen_time
-from facemil.ragged import owners
-from facemil.spreadsheet import rounded
+from facemil._arrays import owners
+from facemil._spreadsheet import rounded
+from facemil.result.screen_time import ScreenTime, screen_time
 
 if TYPE_CHECKING:
-    from facemil.export.result import Result
+    from facemil.result import Result
 
 Table = dict[str, NDArray]
 LINE_COLUMNS = {"start": float, "end": float, "speaker": object, "scene": int, "text": object}

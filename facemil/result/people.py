@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._arrays import group_best
 from facemil.cast.result import Cast
-from facemil.export.screen_time import merge_spans
-from facemil.ragged import group_best
+from facemil.result.screen_time import merge_spans
 from facemil.tracks import Tracks
 
 

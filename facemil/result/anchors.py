@@ -1,10 +1,24 @@
-"""Finding a face again by when and where it was, which outlasts track numbers and changes of model."""
+"""Point at a face by its time and place, and find it again. That outlasts track numbers and models."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.ragged import owners, ranges
+from facemil._arrays import owners, ranges
 from facemil.tracks import Tracks
+
+CORRECTION_COLUMNS = (
+    *("action", "episode", "time", "x", "y", "name", "until"),
+    *("other_episode", "other_time", "other_x", "other_y"),
+)
+
+
+def anchor(tracks: Tracks, track: int) -> tuple[str, float, int, int]:
+    """The episode, the time and the centre of the face at the middle of a track."""
+    middle = (tracks.face_offsets[track] + tracks.face_offsets[track + 1] - 1) // 2
+    x, y, width, height = tracks.boxes[middle].tolist()
+    time = round(float(tracks.times[middle]), 3)
+    return tracks.episodes[tracks.episode[track]], time, round(x + width / 2), round(y + height / 2)
+
 
 SLACK_SECONDS = 0.25
 REACH = 0.6  # from a box's centre, in widths and heights: a little beyond its edge

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.ragged import owners
+from facemil._arrays import owners
 
 if TYPE_CHECKING:
-    from facemil.export.result import Result
+    from facemil.result import Result
 
 
 class ScreenTime(NamedTuple):

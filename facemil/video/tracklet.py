@@ -34,7 +34,7 @@ class Sighting(NamedTuple):
 
 
 @dataclass(eq=False)
-class Trail:
+class Tracklet:
     """Holds at most `keep` sightings, however long it grows. The tracker fills `positions` and `end`."""
 
     descriptor: Descriptor
@@ -81,7 +81,9 @@ class Tracker(Protocol):
     def name(self) -> str:
         """Changes whenever the results would."""
 
-    def track(self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor) -> Iterator[Trail]:
+    def track(
+        self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
+    ) -> Iterator[Tracklet]:
         """The finished trails of one shot, each with the sightings to describe."""
 
 
