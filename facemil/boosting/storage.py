@@ -2,7 +2,6 @@
 
 import io
 import json
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,6 @@ from facemil.errors import ModelError
 from facemil.kernels.boosting import POSTERIORS
 
 _FORMAT, _VERSION = "facemil.SSMILBoost", 1
-_STUMP_ARRAYS = [field.name for field in fields(Stumps) if field.name != "width"]
 
 _DAMAGE = BadZipFile, EOFError, LookupError, MemoryError, NotImplementedError, TypeError, ValueError
 
@@ -37,10 +35,16 @@ def write_model(path: str | PathLike[str], saved: Saved) -> None:
         "header": np.array(json.dumps(header, default=_plain)),
         "classes": classes,
         "validation": validation,
+        "centre": committee.exemplars.centre,
+        "scale": committee.exemplars.scale,
+        "points": committee.exemplars.points,
     }
-    arrays |= vars(committee.exemplars)
     for role, stumps in committee.members.items():
-        arrays |= {f"{role}.{name}": getattr(stumps, name) for name in _STUMP_ARRAYS}
+        arrays[f"{role}.start"] = stumps.start
+        arrays[f"{role}.features"] = stumps.features
+        arrays[f"{role}.thresholds"] = stumps.thresholds
+        arrays[f"{role}.values"] = stumps.values
+        arrays[f"{role}.losses"] = stumps.losses
     content = io.BytesIO()  # so that a failure leaves an older file whole
     np.savez(content, allow_pickle=False, **arrays)
     Path(path).write_bytes(content.getvalue())

@@ -60,3 +60,9 @@ def test_other_files_are_refused(tmp_path):
         (tmp_path / "model").write_bytes(content)
         with pytest.raises(ModelError, match="damaged"):
             SSMILBoost.load(tmp_path / "model")
+
+
+def test_the_names_in_a_file_are_those_of_the_first_version(tmp_path):
+    SSMILBoost.load(VERSION_1).save(tmp_path / "again.npz")
+    with np.load(VERSION_1) as first, np.load(tmp_path / "again.npz") as again:
+        np.testing.assert_equal(dict(again), dict(first))
