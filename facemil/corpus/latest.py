@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from facemil.corpus.folder import STORE, read_index
 from facemil.corpus.paths import absolute
 from facemil.corpus.records import as_json, from_json, load_record, save_record
 from facemil.corpus.skipping import Skips, leave_out
-from facemil.corpus.store import Store
+from facemil.corpus.store import DIALOGUE_FIELDS, Store
 from facemil.dialogue import Dialogue
 from facemil.errors import StoreError
 from facemil.result import Episode, Result
@@ -55,13 +55,17 @@ def save(evidence: Evidence, skips: Mapping[str, Skips], result: Result) -> None
             "video": str(episode.video),
             "status": episode.status,
             "message": episode.message,
-            "dialogue": as_json(episode.dialogue),
+            "dialogue": as_json(episode.dialogue, DIALOGUE_FIELDS),
         }
         for episode in evidence.episodes
     ]
     facts = {
-        "evidence": vars(evidence)
-        | {
+        "evidence": {
+            "fingerprints": evidence.fingerprints,
+            "method": evidence.method,
+            "method_key": evidence.method_key,
+            "threshold": evidence.threshold,
+            "notes": evidence.notes,
             "episodes": episodes,
             "gallery": {name: rows.tolist() for name, rows in evidence.gallery.items()},
             "corrections": evidence.corrections and str(evidence.corrections),
@@ -99,9 +103,18 @@ def _evidence(out: Path, saved: dict[str, Any]) -> Evidence:
     store, fingerprints = Store(out / STORE, saved["method_key"]), saved["fingerprints"]
     episodes = []
     for each in saved["episodes"]:
-        id, dialogue = each["id"], from_json(Dialogue, each["dialogue"])
+        id, dialogue = each["id"], from_json(Dialogue, each["dialogue"], DIALOGUE_FIELDS)
         footage = store.footage(fingerprints[id], id, among=len(fingerprints)) if id in fingerprints else None
         episodes.append(Episode(id, Path(each["video"]), each["status"], each["message"], footage, dialogue))
     gallery = {name: np.array(rows, np.float32) for name, rows in saved["gallery"].items()}
     corrections = saved["corrections"] and Path(saved["corrections"])
-    return replace(Evidence(**saved), episodes=episodes, gallery=gallery, corrections=corrections)
+    return Evidence(
+        episodes,
+        fingerprints,
+        saved["method"],
+        saved["method_key"],
+        saved["threshold"],
+        gallery,
+        corrections,
+        saved["notes"],
+    )

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -48,19 +47,23 @@ def is_whole(path: Path) -> bool:
         return False
 
 
-def as_json(columns: Any) -> dict[str, Any] | None:
-    """A small dataclass of 1-D arrays and plain values, or None."""
-    if columns is None:
+def as_json(value: object, fields: Mapping[str, str]) -> dict[str, Any] | None:
+    """An object's attributes as JSON values. `fields` maps each stored name to its attribute."""
+    if value is None:
         return None
-    values = {field.name: getattr(columns, field.name) for field in fields(columns)}
-    return {
-        name: {"dtype": value.dtype.str, "values": value.tolist()} if isinstance(value, np.ndarray) else value
-        for name, value in values.items()
-    }
+    stored = {}
+    for name, attribute in fields.items():
+        field = getattr(value, attribute)
+        is_array = isinstance(field, np.ndarray)
+        stored[name] = {"dtype": field.dtype.str, "values": field.tolist()} if is_array else field
+    return stored
 
 
-def from_json(kind: type, values: Mapping[str, Any] | None) -> Any:
-    return None if values is None else kind(**{name: _restored(value) for name, value in values.items()})
+def from_json(kind: type, stored: Mapping[str, Any] | None, fields: Mapping[str, str]) -> Any:
+    """The object that `as_json` was given."""
+    if stored is None:
+        return None
+    return kind(**{attribute: _restored(stored[name]) for name, attribute in fields.items()})
 
 
 def _restored(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import os
 import resource
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,35 @@ from facemil.tracks import Footage, Space, Tracks
 
 MAPPED_FROM_BYTES = 1 << 20
 MOST_BYTES = 2_000_000_000  # NumPy's limit for one record is 2 ** 31
+
+# Each stored name, with the attribute that it fills. A stored name never changes; an attribute may.
+TRACK_FIELDS = {
+    "episode": "episode",
+    "shot": "shot",
+    "start": "start",
+    "end": "end",
+    "score": "score",
+    "clothing": "clothing",
+    "offsets": "offsets",
+    "features": "features",
+    "quality": "quality",
+    "face_offsets": "face_offsets",
+    "times": "times",
+    "boxes": "boxes",
+    "lips": "lips",
+}
+SPACE_FIELDS = {"name": "name", "threshold": "threshold", "apart": "apart"}
+CUE_FIELDS = {"start": "start", "end": "end", "text": "text", "source": "source", "note": "note"}
+DIALOGUE_FIELDS = {
+    "start": "start",
+    "end": "end",
+    "speaker": "speaker",
+    "scene": "scene",
+    "text": "text",
+    "visible": "visible",
+    "matched": "matched",
+    "note": "note",
+}
 
 
 @dataclass(frozen=True)
@@ -49,16 +78,14 @@ class Store:
         return is_whole(self._footage(fingerprint))
 
     def save_footage(self, fingerprint: str, footage: Footage) -> None:
-        values = {
-            field.name: getattr(each, field.name)
-            for each in (footage, footage.tracks)
-            for field in fields(each)
-        }
-        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        arrays = {name: getattr(footage.tracks, attribute) for name, attribute in TRACK_FIELDS.items()}
+        arrays["shots"] = footage.shots
+        arrays["portraits"] = footage.portraits
+        arrays["portrait_offsets"] = footage.portrait_offsets
         if sum(array.nbytes for array in arrays.values()) > MOST_BYTES:
             raise VideoError("its faces take more than the 2 GB that one video may have: cut it into parts")
         facts = {
-            "space": asdict(footage.tracks.space),
+            "space": as_json(footage.tracks.space, SPACE_FIELDS),
             "width": int(footage.width),
             "height": int(footage.height),
             "rate": [int(part) for part in footage.rate],
@@ -72,32 +99,41 @@ class Store:
         may_stay_open = among <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
         large = path.is_file() and path.stat().st_size >= MAPPED_FROM_BYTES
         facts, arrays = load_record(path, mapped=large and may_stay_open)
-        columns = {field.name: arrays.pop(field.name) for field in fields(Tracks) if field.name in arrays}
-        tracks = Tracks((episode,), Space(**facts.pop("space")), **columns)
-        facts |= arrays | {"rate": tuple(facts["rate"])}
-        return Footage(tracks, **facts)
+        columns = {attribute: arrays[name] for name, attribute in TRACK_FIELDS.items() if name in arrays}
+        return Footage(
+            tracks=Tracks((episode,), from_json(Space, facts["space"], SPACE_FIELDS), **columns),
+            shots=arrays["shots"],
+            portraits=arrays["portraits"],
+            portrait_offsets=arrays["portrait_offsets"],
+            width=facts["width"],
+            height=facts["height"],
+            rate=tuple(facts["rate"]),
+            damage=facts["damage"],
+        )
 
     def has_cues(self, fingerprint: str) -> bool:
         return is_whole(self._cues(fingerprint))
 
     def save_cues(self, fingerprint: str, cues: Cues | None, problem: str = "") -> None:
-        save_record(self.root, self._cues(fingerprint), {"cues": as_json(cues), "problem": problem}, {})
+        save_record(
+            self.root, self._cues(fingerprint), {"cues": as_json(cues, CUE_FIELDS), "problem": problem}, {}
+        )
 
     def cues(self, fingerprint: str) -> Cues | None:
         """The subtitles inside the video, if it has any."""
         facts, _ = load_record(self._cues(fingerprint))
         if facts["problem"]:
             raise DialogueError(facts["problem"])
-        return from_json(Cues, facts["cues"])
+        return from_json(Cues, facts["cues"], CUE_FIELDS)
 
     def dialogue(self, fingerprint: str, sources: object, read: Callable[[], Dialogue]) -> Dialogue:
         """What `read` gave before for this footage and the same `sources`, or else what it gives now."""
         key = ascii((__version__, fingerprint, self.method_key, self.language, sources))
         path = self.root / "dialogue" / f"{digest(key.encode())}.npy"
         if is_whole(path):
-            return from_json(Dialogue, load_record(path)[0])
+            return from_json(Dialogue, load_record(path)[0], DIALOGUE_FIELDS)
         dialogue = read()
-        save_record(self.root, path, as_json(dialogue) or {}, {})
+        save_record(self.root, path, as_json(dialogue, DIALOGUE_FIELDS) or {}, {})
         return dialogue
 
     def _stamp(self, video: Path) -> Path:
