@@ -12,18 +12,18 @@ from benchmarks.runs import Run, print_header, print_row
 
 WITHOUT = {
     "Nothing": None,
-    "Cannot-links": ("cast.constraints.together", lambda tracks: np.zeros((0, 2), int)),
-    "Clothing": ("cast.agglomerate.clothing_odds", lambda *_: 0),
-    "Whitening": ("cast.looks.WHITENING", 0),
-    "Removing the drift of poor faces": ("cast.looks.POSE_RIDGE", 1e9),
-    "The video's own threshold": ("cast.looks.PRIOR_PAIRS", (1e9, 1e9)),
-    "Poor faces joining clear ones": ("cast.agglomerate.JOIN_ODDS", 0),
-    "Placing poor faces again": ("cast.seating.POOR", 0),
+    "Cannot-links": ("cast.constraints.co_occurring", lambda tracks: np.zeros((0, 2), int)),
+    "Clothing": ("cast.clustering.clothing_odds", lambda *_: 0),
+    "Whitening": ("cast.similarity.WHITENING", 0),
+    "Removing the drift of poor faces": ("cast.similarity.POSE_RIDGE", 1e9),
+    "The video's own threshold": ("cast.similarity.PRIOR_PAIRS", (1e9, 1e9)),
+    "Poor faces joining clear ones": ("cast.clustering.JOIN_ODDS", 0),
+    "Placing poor faces again": ("cast.clustering.POOR", 0),
     "Lips": ("naming.speaking.LIP_ODDS", 0),
-    "Scene bags": ("naming.claims.LAMBDA", 0),
-    "Names parting look-alikes": ("naming.names.look_alikes", lambda *_: ()),
-    "Names joining groups": ("naming.names.LINE_ODDS", 0),
-    "Dialogue moving stray pieces": ("naming.pieces.MOVE_ODDS", np.inf),
+    "Scene bags": ("naming.namer.LAMBDA", 0),
+    "Names parting look-alikes": ("naming.namer.look_alikes", lambda *_: ()),
+    "Names joining groups": ("naming.namer.LINE_ODDS", 0),
+    "Dialogue moving stray pieces": ("naming.namer.MOVE_ODDS", np.inf),
 }
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.ablation", description=__doc__)

@@ -13,7 +13,7 @@ from facemil.dialogue import Dialogue
 from facemil.errors import InputError
 from facemil.faces.models import Models, choose_models
 from facemil.faces.protocols import Descriptor, Detector
-from facemil.naming.names import Namer, name_people, name_tracks
+from facemil.naming.namer import Namer, name_people, name_tracks
 from facemil.tracks import Footage, Space, Tracks
 
 if TYPE_CHECKING:

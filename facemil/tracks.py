@@ -16,15 +16,20 @@ ROW_COLUMNS = {"offsets": ("features", "quality"), "face_offsets": ("times", "bo
 
 @dataclass(frozen=True)
 class Space:
-    """What a descriptor's vectors mean. Tracks from different spaces cannot be compared.
+    """What a descriptor's embeddings mean. Tracks from different spaces cannot be compared.
 
-    `threshold` is the cosine distance at which two clear faces are as likely one person as two, and
-    `apart` the usual distance between two people. What is None is estimated from the tracks.
+    name: changes whenever the embeddings would.
+    threshold: the cosine distance at which two clear faces are as likely one person as two.
+    apart: the usual cosine distance between two people.
+    parts: for an embedding that joins several kinds of value, each kind's name, first column and stop.
+
+    A distance that is None is estimated from the tracks.
     """
 
     name: str = "custom"
     threshold: float | None = None
     apart: float | None = None
+    parts: tuple[tuple[str, int, int], ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +80,20 @@ class Tracks:
 
     @property
     def seconds(self) -> NDArray:
+        """(n,): each track's length."""
         return self.end - self.start
+
+    @property
+    def best_quality(self) -> NDArray:
+        """(n,): the quality of each track's best face, from 0.01 to 1."""
+        return np.clip(np.maximum.reduceat(self.quality, self.offsets[:-1]), 0.01, 1)
+
+    def part(self, name: str) -> NDArray | None:
+        """(described, k): the columns of `features` that the space calls `name`. None if it has none."""
+        for part, first, stop in self.space.parts:
+            if part == name:
+                return self.features[:, first:stop]
+        return None
 
     @classmethod
     def from_arrays(
@@ -91,7 +109,12 @@ class Tracks:
     ) -> "Tracks":
         """Tracks from your own embeddings: track i has features[offsets[i]:offsets[i + 1]].
 
-        `episode` is one label for each track, or one for all. Any other column may be given by name.
+        features: (faces, dimensions), an embedding for each face.
+        offsets: (tracks + 1,), rising from 0 to the number of faces.
+        start, end: (tracks,), in seconds.
+        episode: one label for each track, or one for all. Labels are sorted, and turned into strings.
+        space: what the embeddings mean, if you know.
+        columns: any other column of `Tracks`, by name.
         """
         features = numbers(features, "features", 2)
         if not features.shape[1]:
@@ -116,19 +139,11 @@ class Tracks:
                 raise InputError(f"Tracks has no column {name!r}; it has {', '.join(arrays)}")
             arrays[name] = np.asarray(numbers(values, name, arrays[name].ndim), arrays[name].dtype)
         for name, values in arrays.items():
-            if not np.isfinite(values[~np.isnan(values)] if name == "lips" else values).all():
+            measured = values[~np.isnan(values)] if name == "lips" else values
+            if not np.isfinite(measured).all():
                 raise InputError(f"{name} holds NaN or infinity")
-        labels = np.asarray("episode" if episode is None else episode)
-        if labels.ndim > 1:
-            raise InputError(f"episode must be one label for each track, not of shape {labels.shape}")
-        if labels.ndim:
-            labels, index = np.unique(
-                labels.astype(str) if labels.dtype == object else labels, return_inverse=True
-            )
-        else:
-            labels, index = labels[None], np.zeros(count, np.int32)
-        episodes = tuple(map(str, labels))
-        return cls(episodes, space or Space(), index.astype(np.int32), offsets=offsets, **arrays)
+        episodes, episode_index = _episode_column(episode, count)
+        return cls(episodes, space or Space(), episode_index, offsets=offsets, **arrays)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Tracks"]) -> "Tracks":
@@ -165,6 +180,24 @@ class Tracks:
         edges = np.searchsorted(self.episode[order], np.arange(len(self.episodes) + 1))
         for number, name in enumerate(self.episodes):
             yield name, order[edges[number] : edges[number + 1]]
+
+
+def _episode_column(episode: ArrayLike | None, count: int) -> tuple[tuple[str, ...], NDArray]:
+    """The ids of the episodes in order, and the place of each of `count` tracks among them."""
+    given = "episode" if episode is None else episode
+    labels = np.asarray(given, object)
+    if labels.ndim > 1:
+        raise InputError(f"episode must be one label for each track, not of shape {labels.shape}")
+    for label in set(labels.ravel().tolist()):
+        if label is None or str(label) == "<NA>" or label != label:
+            raise InputError(f"episode holds {label}: give every track the label of its episode")
+    if not labels.ndim:
+        return (str(given),), np.zeros(count, np.int32)
+    labels = np.asarray(given)
+    if labels.dtype == object:
+        labels = labels.astype(str)
+    labels, index = np.unique(labels, return_inverse=True)
+    return tuple(map(str, labels)), index.astype(np.int32)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from facemil._arrays import group_best
 from facemil.cast import manifold, subspaces
-from facemil.cast.constraints import Rules
+from facemil.cast.constraints import Constraints
 from facemil.errors import InputError
 from facemil.faces import pixels
 from facemil.tracks import Tracks
@@ -91,8 +91,8 @@ def anisotropic(comparison: Comparison) -> NDArray:
 def typicality(comparison: Comparison, labels: NDArray) -> NDArray:
     """0 to 1: each track's likelihood under its class over the peak's, for each dimension of the space."""
     points = manifold.manifold_space(comparison.distances)
-    surprise = manifold.surprise(points, comparison.counts, labels, _model(comparison))
-    return np.exp(-surprise / 2 / points.shape[1])
+    squared_mahalanobis = manifold.squared_mahalanobis(points, comparison.counts, labels, _model(comparison))
+    return np.exp(-squared_mahalanobis / 2 / points.shape[1])
 
 
 def representatives(comparison: Comparison, labels: NDArray) -> NDArray:
@@ -107,8 +107,10 @@ class ManifoldGrouping:
     classes: Callable[[Comparison], NDArray] = anisotropic
     generic: subspaces.Discriminant | None = None
 
-    def __call__(self, tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
-        groups, confidence, hinted = np.arange(len(tracks)), np.zeros(len(tracks)), rules.hinted()
+    def __call__(
+        self, tracks: Tracks, constraints: Constraints, threshold: float | None
+    ) -> tuple[NDArray, NDArray]:
+        groups, confidence, hinted = np.arange(len(tracks)), np.zeros(len(tracks)), constraints.hinted()
         for _, index in tracks.by_episode():
             if not len(index):
                 continue
@@ -119,8 +121,8 @@ class ManifoldGrouping:
             for members in (np.flatnonzero(labels == label) for label in np.unique(labels)):
                 leaders = members[hinted[index[members]]] if hinted[index[members]].any() else members[:1]
                 nearest = leaders[comparison.distances[np.ix_(members, leaders)].argmin(axis=1)]
-                groups[index[members]] = rules.root[index[nearest]]
-        return np.where(hinted, rules.root, groups), confidence
+                groups[index[members]] = constraints.root[index[nearest]]
+        return np.where(hinted, constraints.root, groups), confidence
 
 
 def _model(comparison: Comparison) -> manifold.Gaussians:

@@ -37,7 +37,7 @@ def _starting_within(start: NDArray, end: NDArray, others: NDArray, side: str) -
     return owners(offsets), order[inside]
 
 
-def together(tracks: Tracks) -> NDArray:
+def co_occurring(tracks: Tracks) -> NDArray:
     """(pairs, 2): the tracks that are on screen at once, the lower index first."""
     pairs = [np.zeros((0, 2), np.int64)]
     for _, index in tracks.by_episode():
@@ -48,15 +48,15 @@ def together(tracks: Tracks) -> NDArray:
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
+class Constraints:
     """What is known of the tracks apart from their looks."""
 
-    together: NDArray  # (pairs, 2): on screen at once, so different people barring a mirror
+    co_occurring: NDArray  # (pairs, 2): on screen at once, so different people barring a mirror
     root: NDArray  # (n,): one track that stands for all those said to be the same person
     different: NDArray  # (pairs, 2) of roots said to be different people
 
     @classmethod
-    def of(cls, tracks: Tracks, hints: Hints) -> "Rules":
+    def of(cls, tracks: Tracks, hints: Hints) -> "Constraints":
         first = {name: track for track, name in hints.names.items()}
         same = [*hints.same, *((track, first[name]) for track, name in hints.names.items())]
         root = components(len(tracks), np.array(same, np.int64).reshape(-1, 2))
@@ -65,7 +65,7 @@ class Rules:
         ]
         if (clash := different[different[:, 0] == different[:, 1]]).size:
             raise InputError(f"hints say that track {clash[0, 0]} is both the same as another and different")
-        return cls(together(tracks), root, different)
+        return cls(co_occurring(tracks), root, different)
 
     def hinted(self) -> NDArray:
         """(n,) bool: the tracks that are said to be the same person as another, or a different one."""
@@ -74,7 +74,7 @@ class Rules:
     def conflicts(self, groups: NDArray, count: int) -> NDArray:
         """(count, count) float32 for `_linkage`. `groups` is each track's row, or -1 to leave it out."""
         matrix = np.zeros((count, count), np.float32)
-        first, second = groups[self.together[groups[self.together[:, 0]] >= 0]].T
+        first, second = groups[self.co_occurring[groups[self.co_occurring[:, 0]] >= 0]].T
         first, second = first[second >= 0], second[second >= 0]
         np.add.at(matrix, (first, second), 1)
         np.add.at(matrix, (second[first != second], first[first != second]), 1)

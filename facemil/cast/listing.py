@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import offsets_of, owners
-from facemil.cast.agglomerate import agglomerate
-from facemil.cast.constraints import Rules
-from facemil.cast.looks import track_quality
+from facemil.cast.clustering import agglomerate
+from facemil.cast.constraints import Constraints
 from facemil.cast.result import Cast, Hints
 from facemil.errors import InputError
 from facemil.tracks import Tracks
@@ -19,7 +18,7 @@ STILL = 0.03  # mean lip motion below which a face shows no life
 UNMISTAKABLE = 0.95  # confidence at which even such a face is somebody's
 CLEAR = 0.5  # the quality that a group's tracks must reach between them
 
-Grouping = Callable[[Tracks, Rules, float | None], tuple[NDArray, NDArray]]
+Grouping = Callable[[Tracks, Constraints, float | None], tuple[NDArray, NDArray]]
 
 
 def list_cast(
@@ -44,9 +43,9 @@ def list_cast(
     labels, confidence = np.full(len(tracks), -1), np.zeros(len(tracks), np.float32)
     if kept.any():
         faces = tracks if kept.all() else tracks.take(kept)
-        rules = Rules.of(faces, _among(hints, kept))
-        groups, sureness = grouping(faces, rules, threshold)
-        groups = rules.joined(groups)
+        constraints = Constraints.of(faces, _among(hints, kept))
+        groups, sureness = grouping(faces, constraints, threshold)
+        groups = constraints.joined(groups)
         somebody = _somebody(faces, groups, sureness, vouched[kept])
         labels[kept], confidence[kept] = np.where(somebody, groups, -1), sureness * somebody
     called = np.full(labels.max(initial=-1) + 2, "", object)  # the last is nobody's
@@ -66,7 +65,7 @@ def _somebody(tracks: Tracks, groups: NDArray, confidence: NDArray, vouched: NDA
     measured, track = ~np.isnan(tracks.lips), owners(tracks.face_offsets)
     still = np.bincount(track[measured], tracks.lips[measured] - STILL, len(tracks)) < 0
     prop = still & (tracks.score < SURE) & (confidence < UNMISTAKABLE)
-    quality = track_quality(tracks)
+    quality = tracks.best_quality
     convincing = np.bincount(groups, (tracks.score >= SURE) | (quality >= CLEAR)) > 0
     person = convincing & (np.bincount(groups, quality) >= CLEAR) | (np.bincount(groups, vouched) > 0)
     return person[groups] & ~prop | vouched

@@ -90,7 +90,7 @@ def merge_classes(
         compare(kept, np.setdiff1d(labels, kept))
 
 
-def surprise(points: NDArray, counts: NDArray, labels: NDArray, model: Gaussians) -> NDArray:
+def squared_mahalanobis(points: NDArray, counts: NDArray, labels: NDArray, model: Gaussians) -> NDArray:
     """Each track's squared Mahalanobis distance from its class: the least is the most likely."""
     means, covariances = _mean_and_covariance(class_moments(points, counts, labels)[1])
     spread, directions = np.linalg.eigh(covariances)

@@ -25,6 +25,7 @@ POINTS = np.array(
     ]
 )
 PATCH_RADIUS = 5
+PARTS = (("quotient", 0, SIDE**2), ("patches", SIDE**2, SIDE**2 + 1053))
 
 
 def self_quotient(grey: NDArray) -> NDArray:
@@ -76,7 +77,7 @@ def pixel_patches(face: NDArray) -> NDArray:
 class Pixels:
     """Both papers' descriptors of an aligned face, side by side: `masked_quotient`, then `pixel_patches`."""
 
-    space: ClassVar[Space] = Space("quotient-and-patches-1")
+    space: ClassVar[Space] = Space("quotient-and-patches-1", parts=PARTS)
     size: ClassVar[int] = 2 * SIDE  # halved by averaging, since a large face would alias
     template: ClassVar[NDArray] = 2 * LANDMARKS + 0.5
 

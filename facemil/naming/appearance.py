@@ -1,7 +1,7 @@
 """Naming by Köstinger et al. 2011: a boosted classifier of faces for each name, learnt from weak cues."""
 
 import zipfile
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from facemil.boosting.rounds import boost
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError, ModelError
 from facemil.faces import pixels
-from facemil.naming.cues import SILENT_PRESENCE, Cues, Dialogues, bags_of, episodes_with, gather_cues
+from facemil.naming.bags import SILENT_PRESENCE, Dialogues, WeakLabels, bags_of, episodes_with, weak_labels
 from facemil.tracks import Tracks
 
 ROUNDS = 300
@@ -41,21 +41,21 @@ class Scores(NamedTuple):
         return np.array(["", "", *self.names], object)[values.argmax(axis=1) * (lead >= least)], lead
 
 
-def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[tuple[NDArray, Cues]]:
+def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[tuple[NDArray, WeakLabels]]:
     """Each episode's tracks, and their cues as the paper has them: positive, negative or nothing.
 
     A classifier of single faces would learn a faint cue by heart as readily as a clear one.
     """
     parts = []
     for index, lines in episodes_with(tracks, dialogue):
-        cues = gather_cues(tracks.take(index), lines)
+        cues = weak_labels(tracks.take(index), lines)
         positive = cues.speaking > cues.against + CLEAR
         negative = (cues.against > cues.speaking + CLEAR) | positive.any(axis=1, keepdims=True) & ~positive
         parts.append((index, cues._replace(speaking=positive.astype(float), against=negative.astype(float))))
     return parts
 
 
-def _as_shares(cues: Cues) -> Cues:
+def _as_shares(cues: WeakLabels) -> WeakLabels:
     """A mean posterior near 1 says that every face in the scene is the character, not that one is."""
     priors = np.maximum(cues.priors - SILENT_PRESENCE, UNHEARD)
     return cues._replace(priors=priors / priors.sum(axis=1, keepdims=True))
@@ -119,16 +119,33 @@ class NameModel:
 
     def save(self, path: str | PathLike[str]) -> None:
         """As plain arrays in NumPy's .npz format: loading one runs no code."""
-        arrays: dict[str, Any] = {"names": self.names, "space": self.space, **vars(self.stumps)}
         with Path(path).open("wb") as file:
-            np.savez(file, **arrays)
+            np.savez(
+                file,
+                names=self.names,
+                space=self.space,
+                width=self.stumps.width,
+                start=self.stumps.start,
+                features=self.stumps.features,
+                thresholds=self.stumps.thresholds,
+                values=self.stumps.values,
+                losses=self.stumps.losses,
+            )
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "NameModel":
+        """The model that `save` wrote to `path`."""
         try:
             with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-                width, *rest = (arrays[field.name] for field in fields(Stumps))
-                return cls(arrays["names"].tolist(), str(arrays["space"]), Stumps(int(width), *rest))
+                stumps = Stumps(
+                    width=int(arrays["width"]),
+                    start=arrays["start"],
+                    features=arrays["features"],
+                    thresholds=arrays["thresholds"],
+                    values=arrays["values"],
+                    losses=arrays["losses"],
+                )
+                return cls(arrays["names"].tolist(), str(arrays["space"]), stumps)
         except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
             raise ModelError(f"{path} is not a model written by NameModel.save: {error}") from error
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from facemil import kernels
 from facemil.naming.appearance import Scores, labelled_cues, naming_features
-from facemil.naming.cues import Dialogues, episodes_with
+from facemil.naming.bags import Dialogues, episodes_with
 from facemil.naming.speaking import sightings
 from facemil.tracks import Tracks
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from facemil._arrays import group_sums
-from facemil.cast.constraints import Rules
+from facemil.cast.constraints import Constraints
 from facemil.cast.result import Cast, Hints
 from facemil.naming.appearance import NameModel, Scores, ssmil
+from facemil.naming.bags import Dialogues, episodes_with
 from facemil.naming.baselines import cue_names
-from facemil.naming.cues import Dialogues, episodes_with
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)
@@ -51,16 +51,19 @@ class TrackNamer:
             log.warning("the papers' method learns from dialogue alone: use the default one for a gallery")
         if not len(tracks):
             return cast
-        scores, rules = score_tracks(self.scorer, tracks, dialogue, n_threads), Rules.of(tracks, hints)
+        scores, constraints = (
+            score_tracks(self.scorer, tracks, dialogue, n_threads),
+            Constraints.of(tracks, hints),
+        )
         # Tracks that are said to be one person are scored as one.
-        sums = group_sums(scores.values, rules.root, len(tracks))[rules.root]
-        means = sums / np.bincount(rules.root)[rules.root, None]
+        sums = group_sums(scores.values, constraints.root, len(tracks))[constraints.root]
+        means = sums / np.bincount(constraints.root)[constraints.root, None]
         names, lead = Scores(scores.names, means).best(self.least)
         stands = (cast.names != "") | (cast.labels < 0)
         names[stands], lead[stands] = cast.names[stands], np.inf
-        for pair in rules.different:
+        for pair in constraints.different:
             if names[pair[0]] == names[pair[1]]:
-                names[rules.root == min(pair, key=lambda track: (stands[track], lead[track]))] = ""
+                names[constraints.root == min(pair, key=lambda track: (stands[track], lead[track]))] = ""
         named = names != ""
         groups = np.where(named, len(tracks) + np.unique(names, return_inverse=True)[1], cast.labels)
         confidence = np.where(named & ~stands, 1 - 1 / (1 + np.abs(lead)), cast.confidence)

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from facemil._arrays import group_best, owners
 from facemil.cast.constraints import overlaps
-from facemil.cast.looks import track_quality
 from facemil.dialogue import Dialogue
 from facemil.tracks import Tracks
 
@@ -36,7 +35,7 @@ def sightings(tracks: Tracks, dialogue: Dialogue) -> Sightings:
     lips = _lip_odds(tracks, track, start, end)
     # Faces compete only with those on screen with them, and the camera favours the speaker.
     first, second = _rivals(line, start, end)
-    prominence = track_quality(tracks)[track]
+    prominence = tracks.best_quality[track]
     both = np.minimum(end[first], end[second]) - np.maximum(start[first], start[second])
     shared = both / (end - start)[first]
     crowd, claims = (

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -90,3 +91,11 @@ def test_hints_outrank_the_papers_methods():
     listed = list_cast(tracks, hints=hints, grouping=ManifoldGrouping())
     named = name_tracks(tracks, dialogue, cast=listed, hints=hints, namer=TrackNamer())
     assert (named.names == np.where(truth == truth[0], "Ivo", truth)).all()
+
+
+def test_a_model_saved_by_the_first_release_gives_the_same_scores():
+    model = NameModel.load(Path(__file__).with_name("name-model-1.npz"))
+    scores = model.scores(episode("e2", 1)[0])
+    assert scores.names == ["Felix", "Nora", "Otto"]
+    expected = [[9.444261, -10.175691, -115.468414], [-11.546710, 8.615349, -116.376343]]
+    np.testing.assert_allclose(scores.values[:2], expected, rtol=1e-5)

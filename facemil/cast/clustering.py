@@ -8,10 +8,8 @@ from numpy.typing import NDArray
 
 from facemil._arrays import sigmoid
 from facemil.cast._linkage import link
-from facemil.cast.clothes import clothing_odds
-from facemil.cast.constraints import Rules
-from facemil.cast.looks import Looks
-from facemil.cast.seating import reseat
+from facemil.cast.constraints import Constraints
+from facemil.cast.similarity import PairScorer, clothing_odds
 from facemil.tracks import Tracks
 
 BLOCK = 2000
@@ -23,7 +21,7 @@ TELLING_CLOTHES = 2.0  # log odds
 PLACED_ODDS = 2.0  # that a track is rightly placed, where its face says nothing either way
 
 
-def agglomerate(tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[NDArray, NDArray]:
+def agglomerate(tracks: Tracks, constraints: Constraints, threshold: float | None) -> tuple[NDArray, NDArray]:
     """Each track's group and the confidence in it. With a `threshold`, faces alone count."""
     blocks = [
         block
@@ -36,25 +34,30 @@ def agglomerate(tracks: Tracks, rules: Rules, threshold: float | None) -> tuple[
     groups = None
     for margin in MARGINS if threshold is None else (0.0,):
         looks = (
-            Looks.learn(tracks, rules.together, groups)
+            PairScorer.learn(tracks, constraints.co_occurring, groups)
             if threshold is None
-            else Looks.fixed(tracks, threshold)
+            else PairScorer.fixed(tracks, threshold)
         )
         provisional, groups = groups, np.empty(len(tracks), np.int64)
         for block in blocks:
-            groups[block] = block[_link_block(tracks, block, looks[block], rules, provisional, margin)]
+            groups[block] = block[_link_block(tracks, block, looks[block], constraints, provisional, margin)]
     assert groups is not None
     if len(blocks) > 1:
-        groups = _link_across(groups, looks, rules, margin)
+        groups = _link_across(groups, looks, constraints, margin)
     return groups, _confidence(groups, looks)
 
 
 def _link_block(
-    tracks: Tracks, block: NDArray, looks: Looks, rules: Rules, provisional: NDArray | None, margin: float
+    tracks: Tracks,
+    block: NDArray,
+    looks: PairScorer,
+    constraints: Constraints,
+    provisional: NDArray | None,
+    margin: float,
 ) -> NDArray:
     place = np.full(len(tracks), -1)
     place[block] = np.arange(len(block))
-    conflicts, odds = rules.conflicts(place, len(block)), looks.odds(looks)
+    conflicts, odds = constraints.conflicts(place, len(block)), looks.odds(looks)
     dressed = False
     if provisional is not None:
         clothes = clothing_odds(tracks.take(block), place[provisional[block]], conflicts)
@@ -64,10 +67,10 @@ def _link_block(
         odds += JOIN_ODDS * np.abs(looks.weights[:, None] - looks.weights)
     groups = link(-odds, conflicts.copy(), looks.weights, np.ones(len(block)), -margin, MIRROR_ODDS)
     # Without clothes to tell by, a poor face that fits nobody is better left alone than guessed at.
-    return reseat(groups, odds, conflicts, looks.weights) if dressed else groups
+    return reassign(groups, odds, conflicts, looks.weights) if dressed else groups
 
 
-def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> NDArray:
+def _link_across(groups: NDArray, looks: PairScorer, constraints: Constraints, margin: float) -> NDArray:
     """Take the groups a batch at a time, largest first, and link them with the nearest people so far."""
     _, groups, counts = np.unique(groups, return_inverse=True, return_counts=True)
     pooled, person = looks.pooled(groups, len(counts)), np.arange(len(counts))
@@ -80,7 +83,7 @@ def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> 
             near = known[np.unique(best[np.take_along_axis(odds, best, axis=1) > margin])]
         active, place = np.r_[near, batch], np.full(len(counts), -1)
         place[active] = np.arange(len(active))
-        some, conflicts = pooled[active], rules.conflicts(place[person[groups]], len(active))
+        some, conflicts = pooled[active], constraints.conflicts(place[person[groups]], len(active))
         parent = link(-some.odds(some), conflicts, some.weights, counts[active], -margin, MIRROR_ODDS)
         merged = some.pooled(parent, len(active))
         pooled.rows[active], pooled.weights[active] = merged.rows, merged.weights
@@ -91,8 +94,41 @@ def _link_across(groups: NDArray, looks: Looks, rules: Rules, margin: float) -> 
     return person[groups]
 
 
-def _confidence(groups: NDArray, looks: Looks) -> NDArray:
+def _confidence(groups: NDArray, looks: PairScorer) -> NDArray:
     """How like the rest of its group each track's face is. A track alone is as sure as its face is clear."""
     group = looks.pooled(groups, len(groups))[groups]
     odds = PLACED_ODDS + looks.odds_with_rest(group)
     return np.where(group.weights > looks.weights, sigmoid(odds), looks.weights)
+
+
+POOR = 0.5  # quality
+ITERATIONS = 10
+EVIDENCE = 1.25  # the weight of a track's mean odds with a group, beside the log of the group's share
+CLASH_ODDS = 5.0
+STRANGER = 0.05  # the prior share of somebody not yet in any group
+
+
+def reassign(groups: NDArray, odds: NDArray, conflicts: NDArray, quality: NDArray) -> NDArray:
+    """Mean-field inference, in which faces on screen together push each other into different groups.
+
+    Groups, given and returned, are each track's first fellow member. Clear faces keep theirs.
+    """
+    poor = np.flatnonzero(quality < POOR)
+    if not len(poor):
+        return groups
+    heads, seat = np.unique(groups, return_inverse=True)
+    belief = np.eye(len(heads), dtype=np.float32)[seat]
+    odds, clashes = odds[poor], np.minimum(conflicts[poor], 100)
+    odds[np.arange(len(poor)), poor] = 0
+    for _ in range(ITERATIONS):
+        members = belief * quality[:, None]
+        others = np.maximum(members.sum(axis=0) - members[poor], 1e-3)
+        score = EVIDENCE * (odds @ members) / others - CLASH_ODDS * (clashes @ belief)
+        claims = np.exp(np.clip(score, -40, 40)) * others / quality.sum()
+        belief[poor] = (belief[poor] + claims / (claims.sum(axis=1, keepdims=True) + STRANGER)) / 2
+    seat, sureness = belief.argmax(axis=1), belief.max(axis=1)
+    outdone = (clashes > 0) & (seat[poor, None] == seat) & (sureness[poor, None] <= sureness)
+    alone = poor[(sureness[poor] < 0.5) | outdone.any(axis=1)]
+    seat[alone] = len(heads) + alone
+    _, first, seat = np.unique(seat, return_index=True, return_inverse=True)
+    return first[seat]
