@@ -8,7 +8,7 @@ import pytest
 from benchmarks.runs import DATA, NO_DATA
 from facemil.demo import photo_folder
 from facemil.faces import sface, yunet
-from facemil.faces.network import planes
+from facemil.faces.runtime import channels_first
 
 pytestmark = pytest.mark.skipif(bool(NO_DATA), reason=NO_DATA)
 
@@ -40,7 +40,7 @@ def test_sface(race, face, contender):
     run = {
         "facemil": lambda: sface.SFace(MODELS).describe(face[None]),
         "OpenCV": lambda: opencv.feature(face),
-    }.get(contender, lambda: session.run(None, {"data": planes(face[None])})[0])
+    }.get(contender, lambda: session.run(None, {"data": channels_first(face[None])})[0])
     run()
     found, expected = race("SFace, one face", contender, run)[0], opencv.feature(face)[0]
     assert found @ expected > 0.99 * np.linalg.norm(found) * np.linalg.norm(expected)

@@ -9,16 +9,19 @@ from pathlib import Path
 from facemil.errors import ModelError
 from facemil.faces import sface, yunet
 from facemil.faces.mtcnn import MTCNN
-from facemil.faces.network import checked_providers
 from facemil.faces.protocols import Descriptor, Detector
 from facemil.faces.resnet import ResNet29
+from facemil.faces.runtime import checked_providers
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Models:
-    """Holds no weights, so it pickles small: each process loads them once, when it first needs them."""
+    """A detector and a descriptor. `name` is "yunet-sface" or "builtin".
+
+    It holds no weights, so it pickles small. Each process loads them once, when it first needs them.
+    """
 
     name: str
     detector: Detector
@@ -26,9 +29,18 @@ class Models:
 
 
 def choose_models(choice: str | os.PathLike[str] = "auto", providers: Sequence[str] | None = None) -> Models:
-    """The models for "auto", "hub", "builtin" or a folder, to run on onnxruntime's `providers`.
+    """Choose a detector and a descriptor, and download their files if need be.
 
-    "auto" is what FACEMIL_MODELS says, else "hub" if it is cached or answers, else "builtin".
+    Parameters
+    ----------
+    choice
+        "hub" is YuNet and SFace from the model hub, and a folder is the same two files in that folder.
+        "builtin" is MTCNN and ResNet-29, which are installed with facemil.
+        "auto" is what FACEMIL_MODELS says, else "hub" if it is cached or answers, else "builtin".
+    providers
+        onnxruntime's execution providers. None is the CPU.
+
+    Raises ModelError if the files are missing, damaged or out of reach.
     """
     providers = checked_providers(providers)
     if choice == "auto":
@@ -51,5 +63,5 @@ def choose_models(choice: str | os.PathLike[str] = "auto", providers: Sequence[s
 
 def _yunet_and_sface(folder: Path | None, providers: tuple[str, ...]) -> Models:
     for file in (yunet.FILE, sface.FILE):
-        file.read(folder)
+        file.read(folder)  # fail now, and not later in a worker
     return Models("yunet-sface", yunet.YuNet(folder, providers), sface.SFace(folder, providers))

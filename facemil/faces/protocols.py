@@ -1,4 +1,8 @@
-"""What the pipeline asks of a detector and a descriptor. Both must pickle."""
+"""What the pipeline asks of a detector and a descriptor. Both must pickle, to be sent to workers.
+
+A detector finds the faces in a picture. A descriptor turns the crop of one face into an embedding:
+a vector that lies close to the embeddings of the same person's other faces.
+"""
 
 from typing import NamedTuple, Protocol
 
@@ -27,7 +31,7 @@ class Detector(Protocol):
 class Descriptor(Protocol):
     @property
     def space(self) -> Space:
-        """Its name changes whenever the results would."""
+        """What the embeddings mean. Its name changes whenever the results would."""
 
     @property
     def size(self) -> int:
@@ -38,4 +42,4 @@ class Descriptor(Protocol):
         """(5, 2): where the landmarks belong in a crop. With None, a crop is the detector's box."""
 
     def describe(self, crops: NDArray) -> NDArray:
-        """(n, dim) float32 for (n, size, size, 3) uint8 RGB crops."""
+        """(n, dim) float32 embeddings for (n, size, size, 3) uint8 RGB crops."""

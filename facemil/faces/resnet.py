@@ -1,15 +1,13 @@
-"""dlib's ResNet-29 descriptor, read from dlib's own file in the package `face_recognition_models`."""
+"""dlib's ResNet-29 descriptor, rebuilt from dlib's own file in the package `face_recognition_models`."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.faces.network import CPU, Graph, Network, planes
+from facemil.faces.runtime import CPU, Graph, channels_first, load_network
 from facemil.faces.weights import PackageFile
 from facemil.tracks import Space
 
@@ -18,91 +16,134 @@ FILE = PackageFile(
     "models/dlib_face_recognition_resnet_model_v1.dat",
     "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30",
 )
-BLOCKS = 14
+DIMENSIONS = 128
+RESIDUAL_BLOCKS = 14
 
 
 @dataclass(frozen=True)
 class ResNet29:
-    """128 numbers for a face, to compare by cosine."""
+    """Gives an embedding of 128 numbers for each face, to compare by cosine."""
 
-    providers: tuple[str, ...] = CPU
+    providers: tuple[str, ...] = CPU  # onnxruntime's execution providers
 
+    # Cosine distances. The threshold is the point of equal error on pairs of photographs.
     space: ClassVar[Space] = Space("dlib-resnet29", threshold=0.094, apart=0.16)
+    # dlib's crop, and where MTCNN's landmarks lie in it.
     size: ClassVar[int] = 150
     template: ClassVar[NDArray] = np.array(
         [(47.4, 45.3), (101.3, 45.4), (73.8, 77.0), (50.5, 104.1), (98.0, 103.7)]
     )
 
     def describe(self, crops: NDArray) -> NDArray:
-        network = _network(self.providers)
-        rows = [network(planes(crop[None])) for crop in crops]
-        return np.array(rows, np.float32).reshape(-1, 128)
+        """(n, 128) float32 embeddings, not normalised, for (n, 150, 150, 3) uint8 RGB crops."""
+        network = load_network("resnet29", self.providers, _build)
+        embeddings = [network(channels_first(crop[None])) for crop in crops]
+        return np.array(embeddings, np.float32).reshape(-1, DIMENSIONS)
 
 
-class _Reader:
-    """dlib's serialisation. Its checksum is verified, so fields of no use here are skipped unread."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data, self.position = data, 0
-
-    def take(self, count: int) -> bytes:
-        self.position += count
-        return self.data[self.position - count : self.position]
-
-    def integer(self) -> int:
-        control = self.take(1)[0]
-        size = int.from_bytes(self.take(control & 0x0F), "little")
-        return -size if control & 0x80 else size
-
-    def integers(self, count: int) -> list[int]:
-        return [self.integer() for _ in range(count)]
-
-    def tensor(self) -> NDArray:
-        _version, *shape = self.integers(5)
-        return np.frombuffer(self.take(4 * math.prod(shape)), "<f4")
-
-    def seek_past(self, layer: bytes) -> None:
-        """Moves to just after the next layer's name."""
-        self.position = self.data.index(layer, self.position) + len(layer)
+class _Convolution(NamedTuple):
+    weights: NDArray  # (outputs, inputs, rows, columns)
+    bias: NDArray
+    stride: int
+    pad: int
 
 
-def _convolutions(reader: _Reader) -> Iterator[tuple[NDArray, NDArray, int, int]]:
-    """Each convolution's weights, bias, stride and padding, with the affine layer after it folded in."""
-    while True:
-        reader.seek_past(b"con_4")
-        values = reader.tensor()
-        filters, rows, columns, stride, _, pad, _ = reader.integers(7)
-        reader.seek_past(b"affine_")
-        gains, offsets = reader.tensor().reshape(2, filters)
+class _DlibReader:
+    """Reads dlib's serialisation, layer by layer.
+
+    The file's checksum has been verified, so fields of no use here are skipped unread.
+    """
+
+    def __init__(self, contents: bytes) -> None:
+        self._contents = contents
+        self._position = 0
+
+    def input_means(self) -> NDArray:
+        """(3,): the mean red, green and blue, which the input layer subtracts."""
+        self._find_layer(b"input_rgb_image_sized")
+        # A float is a mantissa and an exponent.
+        return np.array([math.ldexp(*self._integers(2)) for _ in range(3)], np.float32)
+
+    def convolution(self) -> _Convolution:
+        """The next convolution, with the affine layer after it folded in."""
+        self._find_layer(b"con_4")
+        values = self._tensor()
+        filters, rows, columns, stride, _, pad, _ = self._integers(7)
         weights = values[:-filters].reshape(filters, -1, rows, columns)
-        yield weights * gains[:, None, None, None], values[-filters:] * gains + offsets, stride, pad
+        bias = values[-filters:]
+        self._find_layer(b"affine_")
+        scale, shift = self._tensor().reshape(2, filters)
+        return _Convolution(weights * scale[:, None, None, None], bias * scale + shift, stride, pad)
+
+    def fully_connected(self) -> NDArray:
+        """(inputs, outputs): the weights of the next fully connected layer."""
+        self._find_layer(b"fc_2")
+        outputs, inputs = self._integers(2)
+        return self._tensor().reshape(inputs, outputs)
+
+    def _find_layer(self, name: bytes) -> None:
+        self._position = self._contents.index(name, self._position) + len(name)
+
+    def _bytes(self, count: int) -> bytes:
+        start = self._position
+        self._position += count
+        return self._contents[start : self._position]
+
+    def _integers(self, count: int) -> list[int]:
+        """An integer is a byte that holds its sign and its length, and then that many bytes."""
+        integers = []
+        for _ in range(count):
+            (control,) = self._bytes(1)
+            magnitude = int.from_bytes(self._bytes(control & 0x0F), "little")
+            integers.append(-magnitude if control & 0x80 else magnitude)
+        return integers
+
+    def _tensor(self) -> NDArray:
+        _version, *shape = self._integers(5)
+        return np.frombuffer(self._bytes(4 * math.prod(shape)), "<f4")
 
 
-@cache
-def _network(providers: tuple[str, ...]) -> Network:
-    reader, graph = _Reader(FILE.read()), Graph()
-    reader.seek_past(b"input_rgb_image_sized")
-    means = np.array([math.ldexp(*reader.integers(2)) for _ in range(3)], np.float32)
-    layers = _convolutions(reader)
+def _build() -> Graph:
+    """The network, from RGB values of 0 to 255 to embeddings (n, 128)."""
+    reader = _DlibReader(FILE.read())
+    graph = Graph()
 
-    weights, bias, stride, pad = next(layers)
-    bias = bias - weights.sum(axis=(2, 3)) @ means / 256
-    value = graph.add("Relu", graph.convolve(graph.INPUT, weights / 256, bias, stride=stride, pad=pad))
-    value, side = graph.add("MaxPool", value, kernel_shape=[3, 3], strides=[2, 2]), 35
-    for _ in range(BLOCKS):
-        (weights, bias, stride, pad), (last_weights, last_bias, _, _) = next(layers), next(layers)
-        inner = graph.add("Relu", graph.convolve(value, weights, bias, stride=stride, pad=pad))
-        inner = graph.convolve(inner, last_weights, last_bias, pad=1)
-        if stride == 2:
-            # dlib adds tensors of unequal shape as if they went on with zeros.
-            value = graph.add("AveragePool", value, kernel_shape=[2, 2], strides=[2, 2])
-            value = graph.add("Pad", value, np.array([0, 0, 0, 0, 0, len(bias) - weights.shape[1], 0, 0]))
-            if side % 2 == 0:
-                inner = graph.add("Pad", inner, np.array([0, 0, 0, 0, 0, 0, 1, 1]))
-            side //= 2
-        value = graph.add("Relu", graph.add("Add", inner, value))
-    reader.seek_past(b"fc_2")
-    outputs, inputs = reader.integers(2)
-    value = graph.add("Flatten", graph.add("GlobalAveragePool", value))
-    value = graph.add("MatMul", value, reader.tensor().reshape(inputs, outputs))
-    return graph.compile(value, providers)
+    # dlib's input is (pixel - mean) / 256. That is folded into the first convolution.
+    means = reader.input_means()
+    first = reader.convolution()
+    bias = first.bias - first.weights.sum(axis=(2, 3)) @ means / 256
+    value = graph.convolve(graph.INPUT, first.weights / 256, bias, stride=first.stride, pad=first.pad)
+    value = graph.add("Relu", value)
+    value = graph.add("MaxPool", value, kernel_shape=[3, 3], strides=[2, 2])
+
+    side = 35  # of the feature map, for a crop of 150 pixels
+    for _ in range(RESIDUAL_BLOCKS):
+        first, second = reader.convolution(), reader.convolution()
+        value = _residual_block(graph, value, first, second, side)
+        side //= first.stride
+
+    value = graph.add("GlobalAveragePool", value)
+    value = graph.add("Flatten", value)
+    graph.add("MatMul", value, reader.fully_connected())
+    return graph
+
+
+def _residual_block(graph: Graph, value: str, first: _Convolution, second: _Convolution, side: int) -> str:
+    """Two convolutions, added to their own input. A first stride of 2 halves the feature map's `side`."""
+    residual = graph.convolve(value, first.weights, first.bias, stride=first.stride, pad=first.pad)
+    residual = graph.add("Relu", residual)
+    residual = graph.convolve(residual, second.weights, second.bias, pad=1)
+    shortcut = value
+    if first.stride == 2:
+        # The two now differ in shape. dlib adds them as if each went on with zeros.
+        output_channels, input_channels = first.weights.shape[:2]
+        shortcut = graph.add("AveragePool", shortcut, kernel_shape=[2, 2], strides=[2, 2])
+        shortcut = _pad_end(graph, shortcut, channels=output_channels - input_channels)
+        if side % 2 == 0:
+            residual = _pad_end(graph, residual, pixels=1)
+    return graph.add("Relu", graph.add("Add", residual, shortcut))
+
+
+def _pad_end(graph: Graph, value: str, *, channels: int = 0, pixels: int = 0) -> str:
+    """Append channels of zeros, or rows and columns of them."""
+    return graph.add("Pad", value, np.array([0, 0, 0, 0, 0, channels, pixels, pixels]))

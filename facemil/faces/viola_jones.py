@@ -15,7 +15,7 @@ from facemil.faces.protocols import Faces
 
 CASCADE = "haarcascade_frontalface_alt2.xml"
 
-_thread = local()  # a cascade keeps the picture that it is searching
+_thread = local()  # each thread has its own cascade, which keeps the picture that it is searching
 
 
 def contrib(name: str) -> Any:
@@ -32,21 +32,23 @@ def contrib(name: str) -> Any:
 class ViolaJones:
     """The cascade alone decides what is a face. MTCNN's last network adds the landmarks and the score."""
 
-    min_size: int = 24
-    scale_step: float = 1.2
-    neighbours: int = 1
+    min_size: int = 24  # pixels: the smallest face to look for
+    scale_step: float = 1.2  # the ratio between one window size and the next
+    neighbours: int = 1  # other windows that must agree; few, because the tracker drops lone detections
 
     @property
     def name(self) -> str:
         return f"viola-jones({self.min_size},{self.scale_step:g},{self.neighbours})"
 
     def detect(self, picture: NDArray) -> Faces:
+        """The faces in a (height, width, 3) uint8 RGB picture, from left to right."""
         if not hasattr(_thread, "cascade"):
-            _thread.cascade = contrib("CascadeClassifier")(str(Path(contrib("data").haarcascades, CASCADE)))
+            path = Path(contrib("data").haarcascades, CASCADE)
+            _thread.cascade = contrib("CascadeClassifier")(str(path))
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         found = _thread.cascade.detectMultiScale(
             grey, self.scale_step, self.neighbours, minSize=(self.min_size, self.min_size)
         )
-        # OpenCV's order depends on its threads.
+        # Sorted, because OpenCV's order depends on its threads.
         boxes = np.unique(np.reshape(found, (-1, 4)), axis=0).astype(np.float32)
         return MTCNN().refine(picture, boxes)._replace(boxes=boxes)

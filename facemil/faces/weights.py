@@ -41,7 +41,7 @@ class HubFile:
 
     def _download(self, *, again: bool) -> Path:
         from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-        from tqdm import tqdm
+        from huggingface_hub.utils import tqdm
 
         # One quick question first: the download itself retries, and waits as long as HF_HUB_* allows.
         ask = partial(get_hf_file_metadata, hf_hub_url(self.repository, self.name), timeout=ANSWER_SECONDS)

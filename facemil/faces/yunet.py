@@ -1,19 +1,22 @@
-"""The YuNet face detector (Wu, Peng and Yu 2023)."""
+"""The YuNet face detector (Wu, Peng and Yu 2023).
+
+The network lays three grids over the picture, with cells of 8, 16 and 32 pixels. Each cell predicts one
+face: a score, a box and five landmarks. Non-maximum suppression then keeps one cell for each face.
+"""
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import sigmoid
-from facemil.faces.boxes import suppress
-from facemil.faces.network import CPU, Graph, Network
-from facemil.faces.onnx_file import read_model
+from facemil.faces.align import non_maximum_suppression
 from facemil.faces.protocols import Faces
+from facemil.faces.runtime import CPU, Graph, Node, load_network, read_onnx
 from facemil.faces.weights import HubFile
 
 FILE = HubFile(
@@ -21,71 +24,99 @@ FILE = HubFile(
     "face_detection_yunet_2023mar.onnx",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
-STRIDES = (8, 16, 32)
-MAX_OVERLAP = 0.3
-HEAD_ORDER = (0, 2, 1, 3)  # the file has class, box, objectness, landmarks
+STRIDES = (8, 16, 32)  # the side of each grid's cells, in pixels
+OUTPUTS = 16  # for each cell: class, objectness, 4 for the box and 10 for the landmarks
 
 
 @dataclass(frozen=True)
 class YuNet:
-    """Finds faces from about 10 to 300 pixels, at the size given. With no `folder`, weights are the hub's."""
+    """Finds faces of about 10 to 300 pixels, in the picture at the size given."""
 
-    folder: Path | None = None
-    providers: tuple[str, ...] = CPU
-    min_score: float = 0.5
+    folder: Path | None = None  # where the model file is; None is the model hub
+    providers: tuple[str, ...] = CPU  # onnxruntime's execution providers
+    min_score: float = 0.5  # 0 to 1; low, because a track is judged by all its detections together
+
+    max_overlap: ClassVar[float] = 0.3  # intersection over union; the default of cv2.FaceDetectorYN
 
     @property
     def name(self) -> str:
         return f"yunet-2023mar({self.min_score:g})"
 
     def detect(self, picture: NDArray) -> Faces:
-        height, width = picture.shape[:2]
-        padded = np.zeros((1, 3, height + -height % STRIDES[-1], width + -width % STRIDES[-1]), np.float32)
-        for plane, colour in zip(padded[0, ::-1], cv2.split(picture), strict=True):
-            plane[:height, :width] = colour
-        outputs = _network(self.folder, self.providers)(padded)[0]
+        """The faces in a (height, width, 3) uint8 RGB picture, best first."""
+        network = load_network("yunet", self.providers, _build, self.folder)
+        padded = _padded_bgr(picture)
+        outputs = network(padded)[0]
         scores = np.sqrt(sigmoid(outputs[:2]).prod(axis=0))  # the geometric mean of class and objectness
         hits = np.flatnonzero(scores >= self.min_score)
-        _, boxes, landmarks = np.hsplit(outputs[:, hits].T, [2, 6])
-        cells, strides = np.hsplit(_anchors(*padded.shape[2:])[hits], [2])
-        sizes = np.exp(boxes[:, 2:]) * strides
-        boxes = np.hstack([(cells + boxes[:, :2]) * strides - sizes / 2, sizes])
-        landmarks = (cells[:, None] + landmarks.reshape(-1, 5, 2)) * strides[:, None]
-        kept = suppress(boxes, scores[hits], MAX_OVERLAP)
+        boxes, landmarks = _decode(outputs[:, hits].T, _grid_cells(*padded.shape[2:])[hits])
+        kept = non_maximum_suppression(boxes, scores[hits], self.max_overlap)
         return Faces(boxes[kept], landmarks[kept], scores[hits[kept]])
 
 
+def _padded_bgr(picture: NDArray) -> NDArray:
+    """The network's input: (1, 3, height, width) BGR, padded with black to whole cells."""
+    height, width = picture.shape[:2]
+    cell = max(STRIDES)
+    padded = np.zeros((1, 3, height + -height % cell, width + -width % cell), np.float32)
+    for plane, colour in zip(padded[0, ::-1], cv2.split(picture), strict=True):
+        plane[:height, :width] = colour
+    return padded
+
+
 @lru_cache(maxsize=16)
-def _anchors(height: int, width: int) -> NDArray:
-    """Column, row and stride of each of the network's output cells."""
-    levels = []
+def _grid_cells(height: int, width: int) -> NDArray:
+    """(cells, 3): the column, row and stride of each cell, in the order of the network's outputs."""
+    grids = []
     for stride in STRIDES:
         rows, columns = np.indices((height // stride, width // stride)).reshape(2, -1)
-        levels.append(np.column_stack([columns, rows, np.full_like(rows, stride)]))
-    return np.vstack(levels).astype(np.float32)
+        grids.append(np.column_stack([columns, rows, np.full_like(rows, stride)]))
+    return np.vstack(grids).astype(np.float32)
 
 
-@cache
-def _network(folder: Path | None, providers: tuple[str, ...]) -> Network:
-    """Gives (1, 16, cells): class, objectness, box and landmarks.
+def _decode(outputs: NDArray, cells: NDArray) -> tuple[NDArray, NDArray]:
+    """Boxes (n, 4) and landmarks (n, 5, 2) in pixels. `outputs` (n, 16) are in units of their cells."""
+    positions, strides = cells[:, :2], cells[:, 2:]
+    centres = (positions + outputs[:, 2:4]) * strides
+    sizes = np.exp(outputs[:, 4:6]) * strides
+    landmark_offsets = outputs[:, 6:].reshape(-1, 5, 2)
+    landmarks = (positions[:, None] + landmark_offsets) * strides[:, None]
+    return np.hstack([centres - sizes / 2, sizes]), landmarks
 
-    The file is fixed at 640x640 and has four narrow heads at each stride. Side by side they fill one of
-    onnxruntime's channel blocks, so they are merged.
+
+def _build(folder: Path | None) -> Graph:
+    """The file's network for pictures of any size. Its output is (1, 16, cells).
+
+    The file has four narrow heads on each grid. Side by side they fill one of onnxruntime's blocks of
+    channels, so they are merged into one head.
     """
-    nodes, constants = read_model(FILE.read(folder))
+    nodes, constants = read_onnx(FILE.read(folder))
     convolutions = [node for node in nodes if node.operator == "Conv"]
-    heads = convolutions[-24:]  # for each head, for each stride: a pointwise and a depthwise layer
+    # The last 24 convolutions are the heads: 4 heads, on 3 grids, of 2 layers each.
+    head_layers = convolutions[-24:]
+    classes, boxes, objectness, landmarks = (head_layers[first : first + 6] for first in range(0, 24, 6))
+    heads = (classes, objectness, boxes, landmarks)
+
     graph = Graph()
-    values: dict[str, Any] = {"input": graph.INPUT, **constants}
-    for node in nodes[: nodes.index(heads[0])]:
+    values: dict[str, str | NDArray] = {"input": graph.INPUT, **constants}
+    for node in nodes[: nodes.index(head_layers[0])]:
         inputs = [values[name] for name in node.inputs]
         values[node.output] = graph.add(node.operator, *inputs, **node.attributes)
-    levels = []
-    for level in range(len(STRIDES)):
-        value = values[heads[2 * level].inputs[0]]
-        for layer, (pad, groups) in enumerate([(0, 1), (1, 16)]):
-            parts = [heads[6 * head + 2 * level + layer].inputs for head in HEAD_ORDER]
-            weights, bias = (np.concatenate([constants[part[index]] for part in parts]) for index in (1, 2))
-            value = graph.convolve(value, weights, bias, pad=pad, groups=groups)
-        levels.append(graph.add("Reshape", value, np.array([1, 16, -1])))
-    return graph.compile(graph.add("Concat", *levels, axis=2), providers)
+
+    grids = []
+    for grid in range(len(STRIDES)):
+        pointwise = [head[2 * grid] for head in heads]
+        depthwise = [head[2 * grid + 1] for head in heads]
+        value = str(values[pointwise[0].inputs[0]])
+        value = graph.convolve(value, *_merged(pointwise, constants))
+        value = graph.convolve(value, *_merged(depthwise, constants), pad=1, groups=OUTPUTS)
+        grids.append(graph.add("Reshape", value, np.array([1, OUTPUTS, -1])))
+    graph.add("Concat", *grids, axis=2)
+    return graph
+
+
+def _merged(convolutions: list[Node], constants: dict[str, NDArray]) -> tuple[NDArray, NDArray]:
+    """The weights and bias of one convolution that has the output channels of them all."""
+    weights = np.concatenate([constants[node.inputs[1]] for node in convolutions])
+    bias = np.concatenate([constants[node.inputs[2]] for node in convolutions])
+    return weights, bias

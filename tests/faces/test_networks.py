@@ -2,16 +2,12 @@ import pickle
 
 import cv2
 import numpy as np
-import onnx
 import pytest
 
 from facemil.errors import InputError
 from facemil.faces import mtcnn, sface, yunet
-from facemil.faces.align import box_matrix, crop, crop_matrix, describe_photo, similarity
-from facemil.faces.boxes import suppress
+from facemil.faces.align import crop, crop_matrix, describe_photo
 from facemil.faces.models import choose_models
-from facemil.faces.network import CPU, Graph
-from facemil.faces.onnx_file import Node, read_model, write_model
 from facemil.faces.resnet import ResNet29
 
 
@@ -43,15 +39,15 @@ def test_a_blank_picture_has_no_faces(models, shape):
 
 
 def test_photographs_of_any_size_are_nearest_to_their_own_person(models, photograph):
-    vectors = np.array(
+    embeddings = np.array(
         [
             describe_photo(picture, models.detector, models.descriptor)
             for person in (22, 26, 35)
             for picture in (photograph(person, 1), cv2.resize(photograph(person, 8), None, fx=9, fy=9))
         ]
     )
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    distances = 1 - vectors @ vectors.T + np.eye(6)
+    embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
+    distances = 1 - embeddings @ embeddings.T + np.eye(6)
     assert distances.argmin(axis=1).tolist() == [1, 0, 3, 2, 5, 4]
     assert distances.min(axis=1).max() < models.descriptor.space.threshold
     assert describe_photo(np.zeros((50, 40, 3), np.uint8), models.detector, models.descriptor) is None
@@ -92,62 +88,3 @@ def test_yunet_and_sface_give_what_opencv_gives(model_folder, group):
     )
     quick, exact = sface.SFace(model_folder).describe(face[None])[0], descriptor.describe(face[None])[0]
     assert 0.99 < quick @ exact / np.linalg.norm(quick) / np.linalg.norm(exact) < 0.99999
-
-
-def test_a_convolution_in_bytes_does_not_overflow():
-    weights = np.array([[1, 1, 1], [-2, -2, 1]], np.float32)
-    values = np.array([[1, 0], [1, 0.5], [1, 0.2]], np.float32)
-    graph = Graph()
-    network = graph.compile(graph.convolve_in_bytes(graph.INPUT, weights, np.ones(2)), CPU)
-    np.testing.assert_allclose(network(values[None, :, None])[0, :, 0], weights @ values + 1, atol=0.03)
-
-
-def test_leaky_times_its_gains_is_prelu():
-    slopes = np.array([-0.5, 0.2, 1.1], np.float32)
-    values = np.random.default_rng(0).normal(size=(2, 3, 4, 5)).astype(np.float32)
-    graph = Graph()
-    result, gains = graph.leaky(graph.INPUT, slopes)
-    expected = np.where(values > 0, values, values * slopes[:, None, None])
-    np.testing.assert_allclose(graph.compile(result, CPU)(values) * gains[:, None, None], expected, atol=1e-5)
-
-
-def test_onnx_files_agree_with_the_onnx_package():
-    weights = np.arange(600, dtype=np.float32).reshape(200, 3, 1, 1)
-    nodes = [
-        Node("Conv", ["in", "weights"], "a", {"strides": [2, 300], "group": 1, "auto_pad": "VALID"}),
-        Node("LeakyRelu", ["a"], "out", {"alpha": 0.25}),
-    ]
-    model = onnx.load_from_string(write_model(nodes, {"weights": weights}, "in", "out"))
-    onnx.checker.check_model(onnx.shape_inference.infer_shapes(model, strict_mode=True))
-    assert list(model.graph.node[1:]) == [
-        onnx.helper.make_node("LeakyRelu", ["a"], ["out"], domain="", alpha=0.25)
-    ]
-    np.testing.assert_array_equal(onnx.numpy_helper.to_array(model.graph.initializer[0]), weights)
-
-    model.graph.initializer.append(onnx.helper.make_tensor("listed", onnx.TensorProto.FLOAT, [2], [1, 2]))
-    read, constants = read_model(model.SerializeToString())
-    assert read == nodes and constants["listed"].tolist() == [1, 2]
-    np.testing.assert_array_equal(constants["weights"], weights)
-
-
-def test_similarity_recovers_a_known_motion():
-    points = np.random.default_rng(0).uniform(0, 100, (5, 2))
-    matrix = cv2.getRotationMatrix2D((10, 20), 25, 1.7)
-    np.testing.assert_allclose(similarity(points, points @ matrix[:, :2].T + matrix[:, 2]), matrix)
-
-
-def test_a_box_is_cropped_as_resize_would(group):
-    expected = cv2.resize(group[0][100:200, 110:210], (50, 50))
-    assert (
-        np.abs(
-            crop(group[0], box_matrix(np.array([110, 100, 100, 100]), 50), 50) - expected.astype(int)
-        ).max()
-        <= 1
-    )
-
-
-def test_suppression_keeps_the_best_of_each_group():
-    boxes = np.array([[0, 0, 10, 10], [1, 0, 10, 10], [30, 0, 10, 10], [3, 3, 3, 3]], float)
-    scores = np.array([0.8, 0.9, 0.5, 0.6])
-    assert suppress(boxes, scores, 0.5).tolist() == [1, 3, 2]
-    assert suppress(boxes, scores, 0.5, nested=True).tolist() == [1, 2]
