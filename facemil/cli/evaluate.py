@@ -47,36 +47,49 @@ def execute(arguments: argparse.Namespace) -> int:
 
 
 def _sections(evaluation: "Evaluation") -> list[str]:
-    from facemil.evaluation.scores import RECALLS
-
-    faces = {"labels": len(evaluation.labels.track), "found": evaluation.found}
-    curve, (everyone, counts) = evaluation.curve, evaluation.confusion
-    points = [
-        *zip(RECALLS, curve.at(RECALLS), strict=True),
-        *zip(curve.recall[-1:], curve.precision[-1:], strict=True),
-    ]
-    reached = sorted({point for point in points if point[0] <= curve.recall.max(initial=0)})
-    names = [name or "(none)" for name in everyone]
+    counts = {"labels": len(evaluation.labels.track), "found": evaluation.found}
+    measures = counts | evaluation.clustering._asdict()
     sections = [
-        _table("Faces and people", [*(faces | evaluation.clustering._asdict()).items()]),
-        _table("Names, refusing the least confident", [("recall", "precision"), *reached]),
+        _table("Faces and people", list(measures.items())),
+        _table("Names, refusing the least confident", _curve_rows(evaluation)),
         _table(
-            "Confusion: a row for each true name, a column for each name given",
-            [("", *names), *((name, *row) for name, row in zip(names, counts.astype(int), strict=True))],
+            "Confusion: a row for each true name, a column for each name given", _confusion_rows(evaluation)
         ),
     ]
     if cues := evaluation.cues:
-        sections.append(
-            _table("The speaking cue, in tracks", [("", *cues._fields[1:]), *zip(*cues, strict=True)])
-        )
+        header = ("", *cues._fields[1:])
+        sections.append(_table("The speaking cue, in tracks", [header, *zip(*cues, strict=True)]))
     return sections
 
 
+def _curve_rows(evaluation: "Evaluation") -> list[tuple]:
+    """The precision at each of the paper's recalls that the run reaches, and at the end of the curve."""
+    from facemil.evaluation.scores import RECALLS
+
+    curve = evaluation.curve
+    points = set(zip(RECALLS, curve.at(RECALLS), strict=True))
+    points.update(zip(curve.recall[-1:], curve.precision[-1:], strict=True))
+    highest_recall = curve.recall.max(initial=0)
+    reached = [(recall, precision) for recall, precision in points if recall <= highest_recall]
+    return [("recall", "precision"), *sorted(reached)]
+
+
+def _confusion_rows(evaluation: "Evaluation") -> list[tuple]:
+    all_names, counts = evaluation.confusion
+    names = [name or "(none)" for name in all_names]
+    rows = [(name, *row) for name, row in zip(names, counts.astype(int), strict=True)]
+    return [("", *names), *rows]
+
+
 def _table(title: str, rows: list[tuple]) -> str:
+    """The first column is aligned left, and the others right."""
     cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells)
-    return "\n  ".join([title, *lines])
+    first_width, *widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = [title]
+    for first, *rest in cells:
+        aligned = [first.ljust(first_width), *map(str.rjust, rest, widths)]
+        lines.append("  " + "  ".join(aligned))
+    return "\n".join(lines)
 
 
 def _cell(value: object) -> str:

@@ -17,13 +17,16 @@ from facemil.video.shots import change_ratios
 
 log = logging.getLogger(__name__)
 
-SECONDS = 60  # of edge change ratios: over more, peaks run together
-MOST_COLOURS = 9
-MOST_NAMES = 30
+EDGE_SECONDS = 60  # the length of the edge change plot: over more, its peaks run together
+MAX_COLOURS = 9  # the names that get a colour of their own in the manifold space
+MAX_NAMES = 30  # in the confusion matrix
 
 
 def edge_change_ratio(times: NDArray, ratios: NDArray, cuts: NDArray) -> Figure:
-    """Figure 2 of the 2006 paper, with the times at which shots were found to start."""
+    """Return Figure 2 of the 2006 paper: the edge change ratio over time.
+
+    `times` and `ratios` have one value for each frame. `cuts` holds the times at which shots start.
+    """
     figure = Figure((10, 3.2), layout="constrained")
     axes = figure.subplots()
     axes.plot(times, ratios, linewidth=0.8)
@@ -34,21 +37,24 @@ def edge_change_ratio(times: NDArray, ratios: NDArray, cuts: NDArray) -> Figure:
 
 
 def manifold_space(points: NDArray, names: NDArray) -> Figure:
-    """Figure 8 of the 2006 paper: tracks along the space's first three axes, coloured by their true names."""
+    """Return Figure 8 of the 2006 paper: tracks along the first three axes of the manifold space.
+
+    `points` is (tracks, 3 or more). `names` is (tracks,): the true names, which give the colours.
+    """
     figure = Figure((10, 4.5), layout="constrained")
-    leads = [name for name, _ in Counter(names[names != ""]).most_common(MOST_COLOURS)]
-    for axes, upward in zip(figure.subplots(1, 2), (1, 2), strict=True):
-        marks = [axes.scatter(*points[names == name][:, [0, upward]].T, s=18) for name in leads]
-        marks.append(
-            axes.scatter(*points[~np.isin(names, leads)][:, [0, upward]].T, s=14, c="silver", marker="x")
-        )
-        axes.set(xlabel="Axis 1", ylabel=f"Axis {upward + 1}")
+    leads = [name for name, _ in Counter(names[names != ""]).most_common(MAX_COLOURS)]
+    is_other = ~np.isin(names, leads)
+    for axes, y_axis in zip(figure.subplots(1, 2), (1, 2), strict=True):
+        x, y = points[:, 0], points[:, y_axis]
+        marks = [axes.scatter(x[names == name], y[names == name], s=18) for name in leads]
+        marks.append(axes.scatter(x[is_other], y[is_other], s=14, c="silver", marker="x"))
+        axes.set(xlabel="Axis 1", ylabel=f"Axis {y_axis + 1}")
     figure.legend(marks, [*map(_plain, leads), "others"], loc="outside right upper", frameon=False)
     return figure
 
 
 def precision_recall(curves: Mapping[str, metrics.Curve]) -> Figure:
-    """Figure 4a of the 2011 paper."""
+    """Return Figure 4a of the 2011 paper. `curves` maps a label for the legend to its curve."""
     figure = Figure((6, 4.5), layout="constrained")
     axes = figure.subplots()
     for name, curve in curves.items():
@@ -60,11 +66,14 @@ def precision_recall(curves: Mapping[str, metrics.Curve]) -> Figure:
 
 
 def confusion_matrix(confusion: metrics.Confusion) -> Figure:
-    """Figure 4b of the 2011 paper, in percent of each true name, for the commonest names."""
+    """Return Figure 4b of the 2011 paper: the commonest names of `confusion`, in percent of each row."""
     names, counts = confusion
-    shown = np.sort(np.argsort(-counts.sum(axis=1) - counts.sum(axis=0), kind="stable")[:MOST_NAMES])
-    percent = (100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12))[np.ix_(shown, shown)]
-    figure = Figure((3 + 0.32 * len(shown),) * 2, layout="constrained")
+    true_totals, given_totals = counts.sum(axis=1), counts.sum(axis=0)
+    commonest = np.argsort(-(true_totals + given_totals), kind="stable")[:MAX_NAMES]
+    shown = np.sort(commonest)
+    percent = 100 * counts[np.ix_(shown, shown)] / np.maximum(true_totals[shown, None], 1e-12)
+    inches = 3 + 0.32 * len(shown)
+    figure = Figure((inches, inches), layout="constrained")
     axes = figure.subplots()
     axes.imshow(percent, cmap="Blues", vmin=0, vmax=100)
     for row, column in np.argwhere(percent > 0.5):
@@ -78,22 +87,26 @@ def confusion_matrix(confusion: metrics.Confusion) -> Figure:
 
 
 def plot_all(result: Result, evaluation: Evaluation) -> Iterator[tuple[str, bytes]]:
-    """Each plot's name and PNG. Those of the 2006 paper show the episode with the most labelled tracks."""
+    """Yield the name and the PNG file of each plot, for a `result` and its `evaluation`.
+
+    The plots of the 2006 paper show the episode with the most labelled tracks.
+    """
     yield "precision_recall", _png(precision_recall({"facemil": evaluation.curve}))
     yield "confusion_matrix", _png(confusion_matrix(evaluation.confusion))
     truth = evaluation.labels.of_tracks()
     if not len(truth.track):
         return
-    number = np.searchsorted(result.offsets, truth.track, "right") - 1
-    chosen = int(np.bincount(number).argmax())
-    rows = np.flatnonzero(number == chosen)[: anisotropic.MAX_TRACKS]
+    episode_of_label = np.searchsorted(result.offsets, truth.track, "right") - 1
+    chosen = int(np.bincount(episode_of_label).argmax())
+    rows = np.flatnonzero(episode_of_label == chosen)[: anisotropic.MAX_TRACKS]
     # The threshold has no bearing on the distances, but a descriptor without one would be refused.
     distances = anisotropic.compare(result.tracks.take(truth.track[rows]), threshold=1).distances
     yield "manifold_space", _png(manifold_space(manifold.manifold_space(distances), truth.name[rows]))
     episode = result.episodes[chosen]
     if episode.footage and episode.video and episode.video.is_file():
-        cuts, (times, ratios) = episode.footage.shots[1:, 0], change_ratios(episode.video, SECONDS)
-        yield "edge_change_ratio", _png(edge_change_ratio(times, ratios, cuts[cuts < SECONDS]))
+        cuts = episode.footage.shots[1:, 0]
+        times, ratios = change_ratios(episode.video, EDGE_SECONDS)
+        yield "edge_change_ratio", _png(edge_change_ratio(times, ratios, cuts[cuts < EDGE_SECONDS]))
     else:
         log.warning("%s has moved, so its edge change ratio is not plotted", episode.video)
 

@@ -8,26 +8,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import offsets_of
 from facemil.cast.result import Cast
 from facemil.dialogue import Dialogue
 from facemil.errors import InputError
-from facemil.result.people import People, find_people
-from facemil.result.spoken import Spoken, find_spoken
-from facemil.result.tables import Table, face_tables, make_tables
-from facemil.tracks import Footage, Tracks
+from facemil.result import tables
+from facemil.result.episodes import Episode, track_offsets
+from facemil.result.people import People, Spoken, find_people, find_spoken
+from facemil.result.tables import Table
+from facemil.tracks import Tracks
 
-
-@dataclass(frozen=True, eq=False)
-class Episode:
-    """One video, and how reading it went."""
-
-    id: str
-    video: Path | None
-    status: str  # "ok", "partial" or "failed"
-    message: str
-    footage: Footage | None  # None if the video could not be read
-    dialogue: Dialogue | None
+__all__ = ["Episode", "Result"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,53 +38,62 @@ class Result:
 
     @cached_property
     def offsets(self) -> NDArray:
-        """Episode i has the tracks from offsets[i] up to offsets[i + 1]."""
-        return offsets_of([len(each.footage.tracks) if each.footage else 0 for each in self.episodes])
+        """(episodes + 1,): episode i has the tracks from offsets[i] up to offsets[i + 1]."""
+        return track_offsets(self.episodes)
 
     @cached_property
     def counted(self) -> NDArray:
-        """The indices of the tracks that count as screen time."""
+        """The indices of the tracks that count as screen time: all but the ignored ones."""
         return np.delete(np.arange(len(self.tracks)), np.array(self.ignored, np.int64))
-
-    @cached_property
-    def shots(self) -> tuple[NDArray, NDArray]:
-        """Every episode's shots end to end, (shots, 2), and each episode's offset among them."""
-        none = np.zeros((0, 2))
-        shots = [episode.footage.shots if episode.footage else none for episode in self.episodes]
-        return np.concatenate([none, *shots]), offsets_of([len(each) for each in shots])
 
     @property
     def dialogues(self) -> dict[str, Dialogue]:
-        """By episode, for those that have any: what `name_tracks` takes."""
+        """The dialogue of each episode that has any, by episode id: what `name_tracks` takes."""
         return {episode.id: episode.dialogue for episode in self.episodes if episode.dialogue}
 
     @cached_property
     def people(self) -> People:
+        """The rows of cast.csv, and the row of each track."""
         return find_people(self.tracks, self.cast)
 
     @cached_property
     def spoken(self) -> Spoken:
-        return find_spoken(self)
+        """The row of cast.csv that each line of dialogue belongs to."""
+        return find_spoken(self.episodes, self.people)
 
     @cached_property
     def tables(self) -> dict[str, Table]:
         """Each CSV file by its stem, as a dict of column arrays, which `pandas.DataFrame` accepts."""
-        return make_tables(self)
+        episodes, people = self.episodes, self.people
+        screen_time = tables.measure_screen_time(episodes, self.tracks, self.counted, people, self.spoken)
+        return {
+            "cast": tables.cast_table(self.tracks, self.cast, people, screen_time),
+            "screen_time": tables.screen_time_table(episodes, people, screen_time),
+            "tracks": tables.tracks_table(episodes, self.tracks, self.cast),
+            "shots": tables.shots_table(episodes),
+            "lines": tables.lines_table(episodes),
+            "episodes": tables.episodes_table(episodes),
+        }
 
     def rows(self, table: str) -> list[dict[str, object]]:
-        """One of `tables` as a dict for each row. A missing person is None."""
+        """Return a dict for each row of a table. A missing person is None.
+
+        `table` is the stem of a CSV file, such as "cast".
+        """
         if table not in self.tables:
             raise InputError(f"there is no table {table!r}; there are {', '.join(self.tables)}")
         columns = self.tables[table]
-        values = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in values]
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def faces(self, episode: str) -> Table:
-        """The columns of faces/EPISODE.csv."""
-        for _, table in face_tables(self, only=episode):
-            return table
+        """Return the columns of faces/EPISODE.csv, for the `episode` with this id."""
+        for each in self.episodes:
+            if each.id == episode and each.footage:
+                return tables.faces_table(each.footage.tracks)
         raise InputError(f"no episode {episode!r} was read; see the table 'episodes' for those that were")
 
     @property
     def report(self) -> Path:
+        """The path of report.html."""
         return self.out / "report.html"

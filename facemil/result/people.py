@@ -1,13 +1,21 @@
-"""The people that the tables and the report list, from a cast that is given track by track."""
+"""The people that the tables list, and whose each track and each line of dialogue is.
 
+A `Cast` gives a person id and a name for each track. Here a person is a *row* of `People`, and so of
+cast.csv. The row after the last, `People.nobody`, stands for an unidentified face or an unknown speaker.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import group_best
+from facemil._arrays import group_best, owners
 from facemil.cast.result import Cast
-from facemil.result.screen_time import merge_spans
+from facemil.naming.speaking import speakers
+from facemil.result.episodes import Episode, line_column, line_offsets, track_offsets
+from facemil.result.intervals import merge_intervals
 from facemil.tracks import Tracks
 
 
@@ -17,39 +25,115 @@ class People:
 
     ids: NDArray  # (people,) int64; -1 for a name alone
     names: NDArray  # (people,) object: the name that the person carries for longest, or ""
-    of_track: NDArray  # (tracks,) an index into the above; len(self) for an unidentified face
+    of_track: NDArray  # (tracks,) int64: each track's row, or `nobody`
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def label(self, who: int) -> str:
-        """What to call somebody, named or not."""
-        return self.names[who] or f"Person {self.ids[who]}"
+    @property
+    def nobody(self) -> int:
+        """The row that stands for no person."""
+        return len(self.ids)
+
+    def label(self, row: int) -> str:
+        """What to call a person: their name, or else "Person 12"."""
+        return self.names[row] or f"Person {self.ids[row]}"
+
+
+class Spoken(NamedTuple):
+    """One value for each line of dialogue, episode after episode."""
+
+    episode: NDArray  # an index into the run's episodes
+    credited: NDArray  # the row of the person whom the dialogue calls its speaker
+    seen: NDArray  # the row of the person whose lips were seen to speak it
 
 
 def find_people(tracks: Tracks, cast: Cast) -> People:
+    """List the people of a `cast`, which has one value for each of the `tracks`."""
     spellings = np.array(sorted({"", *cast.names.tolist()}), object)
-    name = np.searchsorted(spellings, cast.names)  # 0 is no name
-    beyond_ids = cast.labels.max(initial=0) + 1
-    known = (cast.labels >= 0) | (name > 0)
-    key = np.where(cast.labels >= 0, cast.labels, beyond_ids + name)
-    keys, who = np.unique(key[known], return_inverse=True)
+    name_index = np.searchsorted(spellings, cast.names)  # 0 is no name
 
-    episodes = max(len(tracks.episodes), 1)
-    group = who * episodes + tracks.episode[known]
-    group, start, end = merge_spans(group, tracks.start[known], tracks.end[known])
-    order = np.argsort(-np.bincount(group // episodes, end - start).round(3), kind="stable")
+    # A track's key is its person's id. With a name and no person, it is a number above every id.
+    first_name_key = cast.labels.max(initial=0) + 1
+    track_key = np.where(cast.labels >= 0, cast.labels, first_name_key + name_index)
+    is_identified = (cast.labels >= 0) | (name_index > 0)
+    keys, key_index = np.unique(track_key[is_identified], return_inverse=True)
+    ids = np.where(keys < first_name_key, keys, -1)
+
+    seconds = _face_seconds(tracks, is_identified, key_index)
+    ranking = np.argsort(-seconds.round(3), kind="stable")
+    row_of_key = np.argsort(ranking)
     of_track = np.full(len(tracks), len(keys))
-    of_track[known] = np.argsort(order)[who]
+    of_track[is_identified] = row_of_key[key_index]
 
-    names = spellings[_longest_name(of_track, name, tracks.seconds, len(keys))]
-    return People(np.where(keys < beyond_ids, keys, -1)[order], names, of_track)
+    longest_name = _longest_name(of_track, name_index, tracks.seconds, len(keys))
+    return People(ids[ranking], spellings[longest_name], of_track)
 
 
-def _longest_name(who: NDArray, name: NDArray, seconds: NDArray, people: int) -> NDArray:
-    named, width = name > 0, name.max(initial=0) + 1
-    pairs, pair = np.unique((who * width + name)[named], return_inverse=True)
-    best = pairs[group_best(np.bincount(pair, seconds[named]), pairs // width)]
+def _face_seconds(tracks: Tracks, chosen: NDArray, person: NDArray) -> NDArray:
+    """Each person's time on screen, given the person of each chosen track. Overlaps count once."""
+    episode_count = max(len(tracks.episodes), 1)
+    person_in_episode = person * episode_count + tracks.episode[chosen]
+    merged = merge_intervals(person_in_episode, tracks.start[chosen], tracks.end[chosen])
+    return np.bincount(merged.group // episode_count, merged.seconds)
+
+
+def _longest_name(row: NDArray, name_index: NDArray, seconds: NDArray, people: int) -> NDArray:
+    """(people,): the index of the name that each person's tracks carry for longest, or 0 for none."""
+    has_name = name_index > 0
+    name_count = name_index.max(initial=0) + 1
+    pairs, pair_of_track = np.unique((row * name_count + name_index)[has_name], return_inverse=True)
+    pair_row, pair_name = np.divmod(pairs, name_count)
+    pair_seconds = np.bincount(pair_of_track, seconds[has_name])
+
+    best = group_best(pair_seconds, pair_row)
     longest = np.zeros(people, np.int64)
-    longest[best // width] = best % width
+    longest[pair_row[best]] = pair_name[best]
     return longest
+
+
+def find_spoken(episodes: Sequence[Episode], people: People) -> Spoken:
+    """Give each line of the `episodes` to one of the `people`, or to nobody."""
+    track_of_line = _speaking_tracks(episodes)
+    seen = np.append(people.of_track, people.nobody)[track_of_line]  # track -1 takes the appended value
+
+    folded = [speaker.casefold() for speaker in line_column(episodes, "speaker", object)]
+    speaker_numbers = {name: number for number, name in enumerate(dict.fromkeys(folded))}
+    speaker_of_line = np.array([speaker_numbers[name] for name in folded], np.int64)
+    row_of_speaker = _match_speakers(people, speaker_numbers, speaker_of_line, seen)
+    return Spoken(owners(line_offsets(episodes)), row_of_speaker[speaker_of_line], seen)
+
+
+def _speaking_tracks(episodes: Sequence[Episode]) -> NDArray:
+    """(lines,): the track of the run that is seen to speak each line, or -1."""
+    parts = [np.zeros(0, np.int64)]
+    for episode, first_track in zip(episodes, track_offsets(episodes), strict=False):
+        if episode.dialogue and episode.footage:
+            track = speakers(episode.footage.tracks, episode.dialogue)
+            parts.append(np.where(track < 0, -1, first_track + track))
+        elif episode.dialogue:
+            parts.append(np.full(len(episode.dialogue), -1))
+    return np.concatenate(parts)
+
+
+def _match_speakers(
+    people: People, speaker_numbers: dict[str, int], speaker_of_line: NDArray, seen: NDArray
+) -> NDArray:
+    """(speakers,): the person with that name and the most screen time, or else one who was renamed."""
+    row_of_speaker = np.full(len(speaker_numbers), people.nobody)
+    renamed = []
+    for row in np.flatnonzero(people.names != "")[::-1]:
+        name = people.names[row].casefold()
+        if name in speaker_numbers:
+            row_of_speaker[speaker_numbers[name]] = row
+        else:
+            renamed.append(row)
+
+    for row in np.intersect1d(renamed, seen).astype(int):
+        speaker = np.bincount(speaker_of_line[seen == row]).argmax()
+        seen_for_speaker = seen[(speaker_of_line == speaker) & (seen != people.nobody)]
+        # The match must be mutual, or a silent extra would take the lines of whoever speaks nearby.
+        is_mutual = np.mean(seen_for_speaker == row) > 0.5
+        if is_mutual and row_of_speaker[speaker] == people.nobody:
+            row_of_speaker[speaker] = row
+    return row_of_speaker

@@ -1,122 +1,168 @@
-"""A result as tables. docs/outputs.md describes each column."""
+"""Screen time, and a function for each table of a run. docs/outputs.md describes the columns."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import owners
 from facemil._spreadsheet import rounded
-from facemil.result.screen_time import ScreenTime, screen_time
+from facemil.cast.result import Cast
+from facemil.result.episodes import Episode, all_shots, line_column, line_offsets, track_offsets
+from facemil.result.intervals import merge_intervals
+from facemil.result.people import People, Spoken
+from facemil.tracks import Tracks
 
-if TYPE_CHECKING:
-    from facemil.result import Result
-
+# Columns of equal length, by name.
 Table = dict[str, NDArray]
-LINE_COLUMNS = {"start": float, "end": float, "speaker": object, "scene": int, "text": object}
 
 
-def make_tables(result: "Result") -> dict[str, Table]:
-    ids = np.array([episode.id for episode in result.episodes], object)
-    time = screen_time(result)
+class ScreenTime(NamedTuple):
+    """One value for each person seen or heard in an episode, and one for its unidentified faces."""
+
+    episode: NDArray  # an index into the run's episodes
+    row: NDArray  # of `People`
+    face_seconds: NDArray
+    shot_seconds: NDArray
+    lines: NDArray
+
+
+def measure_screen_time(
+    episodes: Sequence[Episode], tracks: Tracks, counted: NDArray, people: People, spoken: Spoken
+) -> ScreenTime:
+    """Add up each person's time and lines in each episode. `counted` lists the tracks that count."""
+    episode_of_track = owners(track_offsets(episodes))
+    was_read = np.flatnonzero([episode.footage is not None for episode in episodes])
+
+    # A key stands for one person in one episode.
+    row_count = len(people) + 1
+    track_keys = (episode_of_track * row_count + people.of_track)[counted]
+    line_keys = (spoken.episode * row_count + spoken.credited)[np.isin(spoken.episode, was_read)]
+    unidentified_keys = was_read * row_count + people.nobody
+    keys = np.unique(np.concatenate([track_keys, line_keys, unidentified_keys]))
+
+    def covered_seconds(start: NDArray, end: NDArray) -> NDArray:
+        merged = merge_intervals(track_keys, start[counted], end[counted])
+        return np.bincount(np.searchsorted(keys, merged.group), merged.seconds, len(keys))
+
+    shots, shot_offsets = all_shots(episodes)
+    shot_start, shot_end = shots[shot_offsets[episode_of_track] + tracks.shot].T
+    return ScreenTime(
+        episode=keys // row_count,
+        row=keys % row_count,
+        face_seconds=covered_seconds(tracks.start, tracks.end),
+        shot_seconds=covered_seconds(shot_start, shot_end),
+        lines=np.bincount(np.searchsorted(keys, line_keys), minlength=len(keys)),
+    )
+
+
+def cast_table(tracks: Tracks, cast: Cast, people: People, screen_time: ScreenTime) -> Table:
+    """cast.csv: a row for each person."""
+
+    def sum_by_person(row: NDArray, values: NDArray | None = None) -> NDArray:
+        return np.bincount(row, values, len(people) + 1)[: people.nobody]
+
+    episode_count = max(len(tracks.episodes), 1)
+    appearances = np.unique(people.of_track * episode_count + tracks.episode)
+    track_seconds = sum_by_person(people.of_track, tracks.seconds)
+    confident_seconds = sum_by_person(people.of_track, tracks.seconds * cast.confidence)
     return {
-        "cast": _cast(result, time),
-        "screen_time": _screen_time(result, ids, time),
-        "tracks": _tracks(result, ids),
-        "shots": _shots(result, ids),
-        "lines": _lines(result, ids),
-        "episodes": _episodes(result, ids),
-    }
-
-
-def face_tables(result: "Result", only: str | None = None) -> Iterator[tuple[str, Table]]:
-    """The face positions of each episode that was read: too many to hold as one table."""
-    for episode in result.episodes:
-        if episode.footage and only in (None, episode.id):
-            tracks = episode.footage.tracks
-            boxes = dict(zip(("x", "y", "width", "height"), np.rint(tracks.boxes.T).astype(int), strict=True))
-            yield episode.id, {"track": owners(tracks.face_offsets), "time": rounded(tracks.times), **boxes}
-
-
-def _cast(result: "Result", time: ScreenTime) -> Table:
-    people, tracks = result.people, result.tracks
-
-    def total(who: NDArray, weights: NDArray | None = None) -> NDArray:
-        return np.bincount(who, weights, len(people) + 1)[:-1]
-
-    appearances = np.unique(people.of_track * len(result.episodes) + owners(result.offsets))
-    sure_seconds = total(people.of_track, tracks.seconds * result.cast.confidence)
-    return {
-        "person": _person(people.ids),
+        "person": _person_column(people.ids),
         "name": people.names,
-        "seconds": rounded(total(time.who, time.face_seconds)),
-        "tracks": total(people.of_track),
-        "episodes": total(appearances // max(len(result.episodes), 1)),
-        "lines": total(time.who, time.lines).astype(int),
-        "confidence": rounded(sure_seconds / total(people.of_track, tracks.seconds).clip(1e-9)),
+        "seconds": rounded(sum_by_person(screen_time.row, screen_time.face_seconds)),
+        "tracks": sum_by_person(people.of_track),
+        "episodes": sum_by_person(appearances // episode_count),
+        "lines": sum_by_person(screen_time.row, screen_time.lines).astype(int),
+        "confidence": rounded(confident_seconds / track_seconds.clip(1e-9)),
     }
 
 
-def _screen_time(result: "Result", ids: NDArray, time: ScreenTime) -> Table:
-    people = result.people
-    order = np.lexsort((-rounded(time.face_seconds), time.who == len(people), time.episode))
+def screen_time_table(episodes: Sequence[Episode], people: People, screen_time: ScreenTime) -> Table:
+    """screen_time.csv: each episode's people by falling time, and then its unidentified faces."""
+    is_unidentified = screen_time.row == people.nobody
+    order = np.lexsort((-rounded(screen_time.face_seconds), is_unidentified, screen_time.episode))
+    row = screen_time.row[order]
     return {
-        "episode": ids[time.episode[order]],
-        "person": _person(np.append(people.ids, -1)[time.who[order]]),
-        "name": np.append(people.names, "")[time.who[order]],
-        "face_seconds": rounded(time.face_seconds[order]),
-        "shot_seconds": rounded(time.shot_seconds[order]),
-        "lines": time.lines[order],
+        "episode": _episode_ids(episodes)[screen_time.episode[order]],
+        "person": _person_column(np.append(people.ids, -1)[row]),
+        "name": np.append(people.names, "")[row],
+        "face_seconds": rounded(screen_time.face_seconds[order]),
+        "shot_seconds": rounded(screen_time.shot_seconds[order]),
+        "lines": screen_time.lines[order],
     }
 
 
-def _tracks(result: "Result", ids: NDArray) -> Table:
-    tracks, cast = result.tracks, result.cast
+def tracks_table(episodes: Sequence[Episode], tracks: Tracks, cast: Cast) -> Table:
+    """tracks.csv: a row for each track."""
+    episode, number = _place_in_episode(episodes, track_offsets(episodes))
     return {
-        **_numbered("track", ids, result.offsets),
+        "episode": episode,
+        "track": number,
         "shot": tracks.shot,
         "start": rounded(tracks.start),
         "end": rounded(tracks.end),
-        "person": _person(cast.labels),
+        "person": _person_column(cast.labels),
         "name": cast.names,
         "confidence": rounded(cast.confidence),
     }
 
 
-def _shots(result: "Result", ids: NDArray) -> Table:
-    shots, offsets = result.shots
-    return {**_numbered("shot", ids, offsets), "start": rounded(shots[:, 0]), "end": rounded(shots[:, 1])}
+def shots_table(episodes: Sequence[Episode]) -> Table:
+    """shots.csv: a row for each shot."""
+    shots, offsets = all_shots(episodes)
+    episode, number = _place_in_episode(episodes, offsets)
+    return {"episode": episode, "shot": number, "start": rounded(shots[:, 0]), "end": rounded(shots[:, 1])}
 
 
-def _lines(result: "Result", ids: NDArray) -> Table:
-    dialogues = [episode.dialogue for episode in result.episodes]
-    table = {"episode": np.repeat(ids, [len(each or ()) for each in dialogues])}
-    for name, kind in LINE_COLUMNS.items():
-        parts: list[NDArray] = [
-            np.asarray(getattr(each, name), kind) for each in dialogues if each is not None
-        ]
-        column = np.concatenate([np.zeros(0, kind), *parts])
-        table[name] = rounded(column) if kind is float else column
-    return table
-
-
-def _episodes(result: "Result", ids: NDArray) -> Table:
-    episodes = result.episodes
+def lines_table(episodes: Sequence[Episode]) -> Table:
+    """lines.csv: a row for each line of dialogue."""
     return {
-        "episode": ids,
+        "episode": _episode_ids(episodes)[owners(line_offsets(episodes))],
+        "start": rounded(line_column(episodes, "start", float)),
+        "end": rounded(line_column(episodes, "end", float)),
+        "speaker": line_column(episodes, "speaker", object),
+        "scene": line_column(episodes, "scene", int),
+        "text": line_column(episodes, "text", object),
+    }
+
+
+def episodes_table(episodes: Sequence[Episode]) -> Table:
+    """episodes.csv: a row for each video."""
+    seconds = [episode.footage.seconds if episode.footage else 0 for episode in episodes]
+    return {
+        "episode": _episode_ids(episodes),
         "status": np.array([episode.status for episode in episodes], object),
-        "seconds": rounded(np.array([each.footage.seconds if each.footage else 0 for each in episodes])),
+        "seconds": rounded(np.array(seconds)),
         "message": np.array([episode.message for episode in episodes], object),
     }
 
 
-def _numbered(name: str, ids: NDArray, offsets: NDArray) -> Table:
-    """Each row's episode, and its number from 0 within that episode."""
+def faces_table(tracks: Tracks) -> Table:
+    """faces/EPISODE.csv: a row for each position of one episode's `tracks`."""
+    x, y, width, height = np.rint(tracks.boxes.T).astype(int)
+    return {
+        "track": owners(tracks.face_offsets),
+        "time": rounded(tracks.times),
+        "x": x,
+        "y": y,
+        "width": width,
+        "height": height,
+    }
+
+
+def _episode_ids(episodes: Sequence[Episode]) -> NDArray:
+    return np.array([episode.id for episode in episodes], object)
+
+
+def _place_in_episode(episodes: Sequence[Episode], offsets: NDArray) -> tuple[NDArray, NDArray]:
+    """For rows that `offsets` divide among the episodes: each one's episode id, and its number from 0."""
     episode = owners(offsets)
-    return {"episode": ids[episode], name: np.arange(len(episode)) - offsets[episode]}
+    return _episode_ids(episodes)[episode], np.arange(len(episode)) - offsets[episode]
 
 
-def _person(labels: NDArray) -> NDArray:
+def _person_column(ids: NDArray) -> NDArray:
     """Person ids with None for nobody, so that nobody is never summed or joined as a person."""
-    return np.where(labels < 0, None, labels.astype(object))  # type: ignore[call-overload]
+    column = ids.astype(object)
+    column[ids < 0] = None
+    return column

@@ -12,8 +12,8 @@ import pytest
 import webvtt
 
 from facemil.errors import FacemilError, InputError, VideoError
-from facemil.export.formats import export_files
-from facemil.export.formats.lettering import lettering
+from facemil.export import export_files
+from facemil.export.video import render_label
 
 
 def exported(result, format, **options):
@@ -148,9 +148,9 @@ def test_sound_that_mp4_cannot_hold_is_left_out_with_a_warning(make_result, tmp_
 
 def test_letters_that_no_font_has_are_reported(caplog):
     with caplog.at_level(logging.WARNING):
-        assert lettering("Ann Lee", 20).max() > 200
+        assert render_label("Ann Lee", 20).max() > 200
         assert not caplog.text
-        lettering("\U0010fffe", 20)
+        render_label("\U0010fffe", 20)
     assert "--font" in caplog.text
 
 
@@ -179,6 +179,6 @@ def test_a_missing_video_or_font_is_named(make_result, tmp_path):
 
 def test_a_missing_library_says_what_to_install(season, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    monkeypatch.delitem(sys.modules, "facemil.export.formats.parquet", raising=False)
+    monkeypatch.delitem(sys.modules, "facemil.export.parquet", raising=False)
     with pytest.raises(FacemilError, match=r"pip install 'facemil\[parquet\]'"):
         exported(season, "parquet")

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from facemil._spreadsheet import csv_bytes, guarded, unguarded
 from facemil.errors import InputError
 from facemil.export import OUTPUT_FILES
-from facemil.result.screen_time import merge_spans
+from facemil.result.intervals import merge_intervals
 
 
 def read(content):
@@ -94,7 +94,7 @@ def test_asking_for_what_is_not_there_says_what_is(season):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 30), st.integers(0, 8)), min_size=1))
 def test_merged_spans_cover_what_the_spans_cover(spans):
     group, start, length = np.array(spans).T
-    merged = zip(*merge_spans(group * 10**9, start / 10, (start + length) / 10), strict=True)
+    merged = zip(*merge_intervals(group * 10**9, start / 10, (start + length) / 10), strict=True)
     covered = [
         (who // 10**9, at) for who, first, stop in merged for at in range(round(first * 10), round(stop * 10))
     ]

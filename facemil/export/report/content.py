@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from facemil._arrays import offsets_of
 from facemil._spreadsheet import FORMULA
 from facemil.cast.looks import track_quality
-from facemil.export.report.problems import problems
-from facemil.result import Result
+from facemil.dialogue.lines import WELL_MATCHED
+from facemil.result import Episode, Result
 from facemil.result.anchors import CORRECTION_COLUMNS, anchor
-from facemil.result.screen_time import merge_spans
+from facemil.result.intervals import merge_intervals
 
 MOST_PEOPLE = 300  # the rest are shown together, as "others"
 LEADS = 40  # how many of them get the larger number of faces
@@ -27,18 +27,39 @@ FINEST_GAP = 1 / 2000  # of an episode: anything less is under a pixel of its ti
 
 Content = dict[str, Any]
 
+# What can go wrong in a run: a title, and what to do about it.
+KINDS = {
+    "failed": ("Could not be read", "Repair or replace the file and run again. Finished episodes are kept."),
+    "partial": ("Only partly read", "Its figures are too low. Repair or replace the file and run again."),
+    "misaligned": (
+        "Aligned badly",
+        "Check that the subtitles and the transcript belong to this episode; "
+        "“facemil align SUBTITLES TRANSCRIPT” shows who was given each line.",
+    ),
+    "silent": (
+        "No usable dialogue",
+        "To learn names from an episode, put its subtitles and transcript beside NAME.mp4 "
+        "as NAME.srt and NAME.txt, and run again. You can also name people on this page.",
+    ),
+    "note": ("Notes", ""),
+}
+
 
 def report_content(result: Result) -> Content:
     shown = min(len(result.people), MOST_PEOPLE)
     return {
-        "totals": {"people": len(result.people), "tracks": len(result.tracks), "shots": len(result.shots[0])},
+        "totals": {
+            "people": len(result.people),
+            "tracks": len(result.tracks),
+            "shots": len(result.tables["shots"]["shot"]),
+        },
         "people": _people(result, shown),
         "faceless": _faceless(result),
         "episodes": _episodes(result, shown),
         "together": _together(result),
         "doubts": _doubts(result),
         "sure": SURE,
-        "problems": problems(result),
+        "problems": _problems(result),
         "corrections": _corrections(result),
     }
 
@@ -112,9 +133,9 @@ def _episodes(result: Result, shown: int) -> list[Content]:
 
 
 def _lanes(lane: NDArray, start: NDArray, end: NDArray, length: float) -> list[Content]:
-    lane, start, end = merge_spans(lane, start, end)
+    lane, start, end = merge_intervals(lane, start, end)
     seconds = np.bincount(lane, end - start).round(3).tolist()
-    lane, start, end = merge_spans(lane, start, end, length * FINEST_GAP)
+    lane, start, end = merge_intervals(lane, start, end, length * FINEST_GAP)
     tenths = np.rint(np.column_stack([start, end]) * 10).astype(int)
     # Absences and presences in turn are shorter to write than times.
     return [
@@ -150,3 +171,26 @@ def _corrections(result: Result) -> Content:
     rows = [dict(row) for row in result.corrections]
     columns = list(dict.fromkeys([*CORRECTION_COLUMNS, *(column for row in rows for column in row)]))
     return {"columns": columns, "rows": rows, "formula": FORMULA.pattern}
+
+
+def _problems(result: Result) -> list[dict[str, Any]]:
+    found: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
+    found["note"] += [("", note) for note in result.notes]
+    for episode in result.episodes:
+        if problem := _problem(episode):
+            found[problem[0]].append((episode.id, problem[1]))
+    return [
+        {"kind": kind, "title": title, "advice": advice, "items": found[kind]}
+        for kind, (title, advice) in KINDS.items()
+        if found[kind]
+    ]
+
+
+def _problem(episode: Episode) -> tuple[str, str] | None:
+    if episode.status != "ok":
+        return episode.status, episode.message
+    if episode.dialogue is None:
+        return "silent", episode.message
+    if episode.dialogue.matched < WELL_MATCHED:
+        return "misaligned", episode.message or f"{episode.dialogue.matched:.0%} of the words matched"
+    return ("note", episode.message) if episode.message else None

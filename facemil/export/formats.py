@@ -1,0 +1,1 @@
+from facemil.export import export_files as export_files

@@ -1,0 +1,47 @@
+"""One video of a run, and the columns of several such episodes laid end to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil._arrays import offsets_of
+from facemil.dialogue import Dialogue
+from facemil.tracks import Footage
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    """One video, and how reading it went."""
+
+    id: str
+    video: Path | None
+    status: str  # "ok", "partial" or "failed"
+    message: str
+    footage: Footage | None  # None if the video could not be read
+    dialogue: Dialogue | None
+
+
+def track_offsets(episodes: Sequence[Episode]) -> NDArray:
+    """(episodes + 1,): episode i has the run's tracks from offsets[i] up to offsets[i + 1]."""
+    return offsets_of([len(episode.footage.tracks) if episode.footage else 0 for episode in episodes])
+
+
+def line_offsets(episodes: Sequence[Episode]) -> NDArray:
+    """(episodes + 1,): likewise for the run's lines of dialogue."""
+    return offsets_of([len(episode.dialogue or ()) for episode in episodes])
+
+
+def line_column(episodes: Sequence[Episode], name: str, dtype: type) -> NDArray:
+    """(lines,): one column of `Dialogue`, for every episode in turn."""
+    parts = [getattr(episode.dialogue, name) for episode in episodes if episode.dialogue]
+    return np.concatenate([np.zeros(0, dtype), *parts], dtype=dtype)
+
+
+def all_shots(episodes: Sequence[Episode]) -> tuple[NDArray, NDArray]:
+    """The start and end of every shot, (shots, 2), and each episode's offset among them."""
+    no_shots = np.zeros((0, 2))
+    parts = [episode.footage.shots if episode.footage else no_shots for episode in episodes]
+    return np.concatenate([no_shots, *parts]), offsets_of([len(part) for part in parts])
