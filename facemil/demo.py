@@ -269,11 +269,11 @@ def _open_jaw(cutout: NDArray, mouth: tuple[int, int], opening: float) -> NDArra
     x, y = mouth[0] * DETAIL, mouth[1] * DETAIL
     from_centre = (np.arange(cutout.shape[1]) - x) / (15 * DETAIL)  # in half widths of the mouth
     drop = 6 * DETAIL * opening * np.exp(-(from_centre**4))
-    source_y, source_x = np.indices(cutout[y:].shape[:2], np.float32)
-    source_y -= drop
+    source = np.indices(cutout[y:].shape[:2], np.float32)  # the row and the column that each pixel shows
+    source[0] -= drop
     opened = cutout.copy()
     # What the jaw uncovers lies beyond the border, which is given the colour of the inside of a mouth.
-    jaw = cv2.remap(cutout[y:], source_x, source_y, cv2.INTER_LINEAR, borderValue=(44, 24, 22, 255))
+    jaw = cv2.remap(cutout[y:], source[1], source[0], cv2.INTER_LINEAR, borderValue=(44, 24, 22, 255))
     opened[y:, :, :3] = jaw[..., :3]
     return opened
 

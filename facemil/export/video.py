@@ -66,7 +66,7 @@ class _Painter:
         """Draw on the RGB `picture` of the frame at `time`, in place."""
         moment = time + ROUNDING_SECONDS
         is_on_screen = (self._tracks.start <= moment) & (moment < self._tracks.end)
-        for track in np.flatnonzero(self._is_counted & is_on_screen):
+        for track in np.flatnonzero(self._is_counted & is_on_screen).tolist():
             x, y, width, height = self._box(track, time)
             row = self._rows[track]
             is_identified = row != self._people.nobody

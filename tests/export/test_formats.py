@@ -1,4 +1,3 @@
-import html
 import io
 import json
 import logging
@@ -59,9 +58,7 @@ def test_webvtt_gives_each_line_its_speaker(season, odd_text):
     ((name, content),) = exported(season, "vtt").items()
     cues = webvtt.from_string(content.decode())
     assert name == "s1/e01.vtt"
-    assert [
-        (cue.start, cue.end, html.unescape(cue.voice or ""), html.unescape(cue.text)) for cue in cues
-    ] == [
+    assert [(cue.start, cue.end, cue.voice or "", cue.text) for cue in cues] == [
         ("00:00:00.000", "00:00:02.000", "Ann", "Hello."),
         ("00:00:02.000", "00:00:03.000", odd_text, f"{odd_text} more"),
         ("00:00:05.000", "00:00:05.001", "", "- Who?"),

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from facemil._arrays import offsets_of
 from facemil._spreadsheet import FORMULA
-from facemil.cast.looks import track_quality
 from facemil.dialogue.lines import WELL_MATCHED
 from facemil.result import Episode, Result
 from facemil.result.anchors import CORRECTION_COLUMNS, anchor
@@ -66,7 +65,7 @@ def report_content(result: Result) -> Content:
 
 def _people(result: Result, shown: int) -> list[Content]:
     tracks, of_track = result.tracks, result.people.of_track
-    merit = track_quality(tracks) * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
+    merit = tracks.best_quality * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
     by_person, offsets = np.argsort(of_track, kind="stable"), offsets_of(np.bincount(of_track))
     people: list[Content] = [*result.rows("cast")[:shown]]
     for who, person in enumerate(people):
