@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.runs import bare_decoding, print_header, print_row, timed
 from facemil import make_method
-from facemil.video import extract, reader, tracker
+from facemil.video import decode, extract, tracker
 
 spent = Counter()
 
@@ -37,10 +37,10 @@ def clocked_items(stage, function):
 
 
 STAGES = {
-    "Decode": (reader.Reader, "__iter__", clocked_items),
+    "Decode": (decode.StreamDecoder, "__iter__", clocked_items),
     "Shots": (extract, "mark_shots", clocked_items),
-    "Detect": (tracker, "search", clocked),
-    "Follow, lips": (tracker.Pose, "moved", clocked),
+    "Detect": (tracker, "detect_faces", clocked),
+    "Follow, lips": (tracker.Pose, "follow", clocked),
     "Describe": (extract, "describe", clocked),
 }
 

@@ -1,4 +1,14 @@
-"""From a video to shots and face tracks."""
+"""From a video to shots and face tracks.
+
+`extract.analyse` runs the stages in this order:
+
+    container, packets, decode, frame   open the file and turn it into frames
+    shots                               cut the frames into shots
+    tracker (or kalman), tracklet       follow the faces in each shot
+    describe                            embed them, and fill the columns of `Tracks`
+
+`text_track` reads the subtitles inside a file, and `encode` writes videos.
+"""
 
 VIDEO_SUFFIXES = frozenset(
     f".{suffix}"

@@ -2,6 +2,8 @@
 """Follow a face from one frame to the next on the luma plane, and measure what moved within it.
 
 A pose maps the face's own square, -0.5 to 0.5 each way, into the picture: x + iy = centre + axis (u + iv).
+`follow` finds the face by a coarse search, refines that by Lucas-Kanade, and then compares the patches of
+the mouth and of the eyes. Its arguments are described in `_patches.pyi`.
 """
 
 from libc.math cimport sqrt
@@ -10,10 +12,10 @@ from libc.stdint cimport uint8_t
 cdef enum:
     SIDE = 24  # samples across a face
     HALF = 12  # the same in the coarse search
-    REACH = 6  # how far that search goes, in its own samples
-    WINDOW = 24  # HALF + 2 REACH
+    RADIUS = 6  # how far that search goes, in its own samples
+    WINDOW = 24  # HALF + 2 RADIUS
     PART = 16  # samples across the mouth, and across the eyes
-    STEPS = 5
+    MAX_STEPS = 5  # of the alignment
 
 cdef double PART_SIZE = 0.42  # of the face
 cdef double NOISE = 2.0  # grey levels: keeps flat, dark patches from looking like motion
@@ -26,7 +28,7 @@ cdef struct Plane:
     double affine[6]
 
 
-cdef Plane plane(const uint8_t[:, :] luma, const double[:, :] to_luma):
+cdef Plane make_plane(const uint8_t[:, :] luma, const double[:, :] to_luma):
     cdef Plane made
     cdef int k
     made.pixels, made.row, made.column = &luma[0, 0], luma.strides[0], luma.strides[1]
@@ -70,8 +72,8 @@ cdef void sample(const Plane* p, double complex centre, double complex axis, int
                 out[v * side + u] = bilinear(p, x, y)
 
 
-cdef double centred(float* values, int count) noexcept nogil:
-    """Take the mean off, and return the spread."""
+cdef double subtract_mean(float* values, int count) noexcept nogil:
+    """Take the mean off, and return the standard deviation."""
     cdef float mean = 0, squares = 0
     cdef int k
     for k in range(count):
@@ -86,9 +88,9 @@ cdef double centred(float* values, int count) noexcept nogil:
 cdef double complex coarse_shift(const float* face, const float* window) noexcept nogil:
     """Where in the window the face correlates best, in faces. Of equals, the nearest wins."""
     cdef float small[HALF * HALF]
-    cdef float product[2 * REACH + 1]
-    cdef float total[2 * REACH + 1]
-    cdef float squares[2 * REACH + 1]
+    cdef float product[2 * RADIUS + 1]
+    cdef float total[2 * RADIUS + 1]
+    cdef float squares[2 * RADIUS + 1]
     cdef const float* row
     cdef int u, v, dx, dy
     cdef double best = -9, value
@@ -97,23 +99,23 @@ cdef double complex coarse_shift(const float* face, const float* window) noexcep
         for u in range(HALF):
             row = face + 2 * v * SIDE + 2 * u
             small[v * HALF + u] = (row[0] + row[1] + row[SIDE] + row[SIDE + 1]) / 4
-    cdef double spread = centred(small, HALF * HALF) * HALF
-    for dy in range(2 * REACH + 1):
-        for dx in range(2 * REACH + 1):
+    cdef double deviation = subtract_mean(small, HALF * HALF) * HALF
+    for dy in range(2 * RADIUS + 1):
+        for dx in range(2 * RADIUS + 1):
             product[dx] = total[dx] = squares[dx] = 0
         for v in range(HALF):
             for u in range(HALF):
                 row = window + (v + dy) * WINDOW + u
-                for dx in range(2 * REACH + 1):
+                for dx in range(2 * RADIUS + 1):
                     product[dx] += small[v * HALF + u] * row[dx]
                     total[dx] += row[dx]
                     squares[dx] += row[dx] * row[dx]
-        for dx in range(2 * REACH + 1):
+        for dx in range(2 * RADIUS + 1):
             value = squares[dx] - total[dx] * total[dx] / (HALF * HALF) + (NOISE * HALF) ** 2
-            value = product[dx] / (spread * sqrt(value))
-            value -= 0.002 * ((dx - REACH) * (dx - REACH) + (dy - REACH) * (dy - REACH))
+            value = product[dx] / (deviation * sqrt(value))
+            value -= 0.002 * ((dx - RADIUS) * (dx - RADIUS) + (dy - RADIUS) * (dy - RADIUS))
             if value > best:
-                best, shift = value, (dx - REACH + 1j * (dy - REACH)) / <double>HALF
+                best, shift = value, (dx - RADIUS + 1j * (dy - RADIUS)) / <double>HALF
     return shift
 
 
@@ -134,15 +136,15 @@ cdef void solve(double[4][4] matrix, double* vector) noexcept nogil:
         vector[i] /= a[i][i]
 
 
-cdef double align(const Plane* after, const float* face, double spread, double complex* centre,
+cdef double align(const Plane* after, const float* face, double deviation, double complex* centre,
                   double complex* axis) noexcept nogil:
     """Inverse-compositional Lucas-Kanade for a similarity. Returns the correlation reached.
 
     The upper face counts most, so that neither the jaw nor the background passes for head motion.
     """
-    cdef float slopes[SIDE * SIDE][4]
+    cdef float jacobian[SIDE * SIDE][4]
     cdef float weight[SIDE * SIDE]
-    cdef float seen[SIDE * SIDE]
+    cdef float warped[SIDE * SIDE]
     cdef double hessian[4][4]
     cdef double change[4]
     cdef double gain, correlation = 0
@@ -150,27 +152,31 @@ cdef double align(const Plane* after, const float* face, double spread, double c
     cdef int u, v, k, i, j, _step
     for i in range(4):
         for j in range(4):
-            hessian[i][j] = (i == j) * (1 + (i > 1) * 20 * spread * spread)  # scale and roll change slowly
+            # A prior on the diagonal: scale and roll change slowly.
+            hessian[i][j] = (i == j) * (1 + (i > 1) * 20 * deviation * deviation)
     for v in range(SIDE):
         for u in range(SIDE):
             k, x, y = v * SIDE + u, (u + 0.5) / <double>SIDE - 0.5, (v + 0.5) / <double>SIDE - 0.5
             gx = (face[k + (u < SIDE - 1)] - face[k - (u > 0)]) * SIDE / 2
             gy = (face[k + SIDE * (v < SIDE - 1)] - face[k - SIDE * (v > 0)]) * SIDE / 2
             weight[k] = max(0, 1 - 3.5 * (x * x + y * y)) * (0.3 if y > 0.17 else 1)
-            slopes[k][0], slopes[k][1], slopes[k][2], slopes[k][3] = gx, gy, gx * x + gy * y, gy * x - gx * y
+            jacobian[k][0] = gx  # shift in x
+            jacobian[k][1] = gy  # shift in y
+            jacobian[k][2] = gx * x + gy * y  # scale
+            jacobian[k][3] = gy * x - gx * y  # roll
             for i in range(4):
                 for j in range(4):
-                    hessian[i][j] += weight[k] * slopes[k][i] * slopes[k][j]
-    for _step in range(STEPS):
-        sample(after, centre[0], axis[0], SIDE, seen)
-        gain = spread / centred(seen, SIDE * SIDE)
+                    hessian[i][j] += weight[k] * jacobian[k][i] * jacobian[k][j]
+    for _step in range(MAX_STEPS):
+        sample(after, centre[0], axis[0], SIDE, warped)
+        gain = deviation / subtract_mean(warped, SIDE * SIDE)
         correlation = change[0] = change[1] = change[2] = change[3] = 0
         for k in range(SIDE * SIDE):
-            correlation += face[k] * seen[k]
-            error = weight[k] * (gain * seen[k] - face[k])
+            correlation += face[k] * warped[k]
+            error = weight[k] * (gain * warped[k] - face[k])
             for i in range(4):
-                change[i] += error * slopes[k][i]
-        correlation = (correlation / (SIDE * SIDE) + NOISE * NOISE / 2) * gain / (spread * spread)
+                change[i] += error * jacobian[k][i]
+        correlation = (correlation / (SIDE * SIDE) + NOISE * NOISE / 2) * gain / (deviation * deviation)
         solve(hessian, change)
         axis[0] = axis[0] / (1 + max(-0.1, min(change[2], 0.1)) + 1j * change[3])
         centre[0] = centre[0] - axis[0] * (change[0] + 1j * change[1])
@@ -179,7 +185,7 @@ cdef double align(const Plane* after, const float* face, double spread, double c
     return correlation
 
 
-cdef double unexplained(const float* old, const float* new) noexcept nogil:
+cdef double residual_change(const float* old, const float* new) noexcept nogil:
     """The root mean square change in a part of the face that no shift of that part explains."""
     cdef double xx = 1, xy = 0, yy = 1, xe = 0, ye = 0, ee = 0, gx, gy, error
     cdef int u, v, k
@@ -200,27 +206,27 @@ def follow(const uint8_t[:, :] old_luma, const double[:, :] old_affine, const ui
            double complex eyes):
     if min(old_luma.shape[0], old_luma.shape[1], new_luma.shape[0], new_luma.shape[1]) < 2:
         return centre, axis, 0.0, 0.0, 0.0
-    cdef Plane before = plane(old_luma, old_affine), after = plane(new_luma, new_affine)
+    cdef Plane before = make_plane(old_luma, old_affine), after = make_plane(new_luma, new_affine)
     cdef float face[SIDE * SIDE]
     cdef float window[WINDOW * WINDOW]
     cdef float old[PART * PART]
     cdef float new[PART * PART]
     cdef double complex new_centre, new_axis = axis, part
-    cdef double spread, correlation
+    cdef double deviation, correlation
     cdef double moved[2]
     cdef int k
     with nogil:
         sample(&before, centre, axis, SIDE, face)
-        spread = centred(face, SIDE * SIDE)
+        deviation = subtract_mean(face, SIDE * SIDE)
         sample(&after, centre, axis * (<double>WINDOW / <double>HALF), WINDOW, window)
-        centred(window, WINDOW * WINDOW)
+        subtract_mean(window, WINDOW * WINDOW)
         new_centre = centre + axis * coarse_shift(face, window)
-        correlation = align(&after, face, spread, &new_centre, &new_axis)
+        correlation = align(&after, face, deviation, &new_centre, &new_axis)
         for k in range(2):
             part = eyes if k else mouth
             sample(&before, centre + axis * part, axis * PART_SIZE, PART, old)
             sample(&after, new_centre + new_axis * part, new_axis * PART_SIZE, PART, new)
-            centred(old, PART * PART)
-            centred(new, PART * PART)
-            moved[k] = unexplained(old, new) / spread
+            subtract_mean(old, PART * PART)
+            subtract_mean(new, PART * PART)
+            moved[k] = residual_change(old, new) / deviation
     return new_centre, new_axis, correlation, moved[0], moved[1]

@@ -12,11 +12,11 @@ import numpy as np
 cdef enum:
     BLOCK_WIDTH = 16  # one vector of bytes
     BLOCK_HEIGHT = 9
-    REACH_X = 8
-    REACH_Y = 5
-    SPREAD = 32  # the mean absolute deviation of a standardised picture
-    FAINTEST_EDGE = 12  # Sobel magnitude; below it lies the noise of compression
-    TOOTH = 8  # luma, between the two fields of a comb
+    RADIUS_X = 8  # how far a block may move
+    RADIUS_Y = 5
+    DEVIATION = 32  # the mean absolute deviation of a standardised picture
+    MIN_GRADIENT = 12  # Sobel magnitude; below it lies the noise of compression
+    COMB_STEP = 8  # luma between the two fields, where they show different moments
     WEAK = 1
     STRONG = 255
 
@@ -108,7 +108,7 @@ def combing(Grey picture):
         for x in range(width):
             a, b, c = row[x], row[x + stride], row[x + 2 * stride]
             d, e, f = row[x + 3 * stride], row[x + 4 * stride], row[x + 5 * stride]
-            found += (min(a, c, e) - max(b, d, f) > TOOTH) | (min(b, d, f) - max(a, c, e) > TOOTH)
+            found += (min(a, c, e) - max(b, d, f) > COMB_STEP) | (min(b, d, f) - max(a, c, e) > COMB_STEP)
         y, seen = y + step, seen + width
     return <double>found / max(seen, 1)
 
@@ -150,7 +150,7 @@ cdef (double, double) mean_and_deviation(Grey picture) noexcept nogil:
     return mean, <double>deviation / (height * width)
 
 
-def drift(Grey first, Grey second):
+def relative_difference(Grey first, Grey second):
     """The mean absolute difference, over the first picture's mean absolute deviation."""
     check_pair(first, second)
     cdef Py_ssize_t height = first.shape[0], width = first.shape[1], x, y
@@ -174,19 +174,19 @@ def canny(Grey picture, double strength):
     cdef uint8_t[:, ::1] out = result
     cdef uint8_t* edges = &out[0, 0]
     cdef vector[int16_t] memory = vector[int16_t](3 * height * width)
-    cdef int16_t* across = memory.data()
-    cdef int16_t* down = across + height * width
-    cdef int16_t* size = down + height * width
+    cdef int16_t* gradient_x = memory.data()
+    cdef int16_t* gradient_y = gradient_x + height * width
+    cdef int16_t* size = gradient_y + height * width
     cdef vector[Py_ssize_t] strong
     cdef int high, low, dx, dy
     with nogil:
-        high = <int>max(strength * sobel(picture, across, down, size), <double>FAINTEST_EDGE)
-        low = max(high // 2, <int>FAINTEST_EDGE)
+        high = <int>max(strength * sobel(picture, gradient_x, gradient_y, size), <double>MIN_GRADIENT)
+        low = max(high // 2, <int>MIN_GRADIENT)
         for at in range(width + 1, (height - 1) * width - 1):
             if size[at] >= low:
-                dx, dy = abs(across[at]), abs(down[at])
+                dx, dy = abs(gradient_x[at]), abs(gradient_y[at])
                 # The neighbour along the gradient: 12 / 5 is about the tangent of 67.5 degrees.
-                near = width + 1 - 2 * ((across[at] ^ down[at]) < 0)
+                near = width + 1 - 2 * ((gradient_x[at] ^ gradient_y[at]) < 0)
                 near = 1 if 5 * dx > 12 * dy else near
                 near = width if 5 * dy > 12 * dx else near
                 edges[at] = (size[at] > size[at - near]) & (size[at] >= size[at + near])
@@ -206,8 +206,8 @@ def canny(Grey picture, double strength):
     return result
 
 
-cdef double sobel(Grey picture, int16_t* across, int16_t* down, int16_t* size) noexcept nogil:
-    """Fill in all but the border, and return the mean size."""
+cdef double sobel(Grey picture, int16_t* gradient_x, int16_t* gradient_y, int16_t* size) noexcept nogil:
+    """Fill in the gradients and their sizes, but for the border. Returns the mean size."""
     cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], x, y, at
     cdef const uint8_t *above
     cdef const uint8_t *row
@@ -216,15 +216,15 @@ cdef double sobel(Grey picture, int16_t* across, int16_t* down, int16_t* size) n
     for y in range(1, height - 1):
         above, row, below, at = &picture[y - 1, 0], &picture[y, 0], &picture[y + 1, 0], y * width
         for x in range(1, width - 1):
-            across[at + x] = (
+            gradient_x[at + x] = (
                 above[x + 1] - above[x - 1] + 2 * (row[x + 1] - row[x - 1]) + below[x + 1] - below[x - 1]
             )
         for x in range(1, width - 1):
-            down[at + x] = (
+            gradient_y[at + x] = (
                 below[x - 1] - above[x - 1] + 2 * (below[x] - above[x]) + below[x + 1] - above[x + 1]
             )
     for at in range(height * width):
-        size[at] = abs(across[at]) + abs(down[at])
+        size[at] = abs(gradient_x[at]) + abs(gradient_y[at])
         total += size[at]
     return <double>total / ((height - 2) * (width - 2))
 
@@ -239,47 +239,47 @@ def mismatch(Grey first, Grey second):
     cdef double result
     with nogil:
         one, other = standardised(first), standardised(second)
-        result = block_error(one.data(), other.data(), height, width) / SPREAD
+        result = block_error(one.data(), other.data(), height, width) / DEVIATION
     return result
 
 
 cdef vector[uint8_t] standardised(Grey picture) noexcept nogil:
-    """At a fixed mean and spread, with the border repeated as far as a search reaches."""
-    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], stride = width + 2 * REACH_X, x, y
-    cdef vector[uint8_t] result = vector[uint8_t]((height + 2 * REACH_Y) * stride)
+    """At a fixed mean and deviation, with the border repeated as far as a search reaches."""
+    cdef Py_ssize_t height = picture.shape[0], width = picture.shape[1], stride = width + 2 * RADIUS_X, x, y
+    cdef vector[uint8_t] result = vector[uint8_t]((height + 2 * RADIUS_Y) * stride)
     cdef uint8_t[256] table
     cdef const uint8_t* row
     cdef double mean, deviation
     mean, deviation = mean_and_deviation(picture)
-    cdef double gain = SPREAD / max(deviation, 2.0)
+    cdef double gain = DEVIATION / max(deviation, 2.0)
     for x in range(256):
         table[x] = <uint8_t>min(max(112 + (x - mean) * gain, 0.0), 255.0)
-    for y in range(height + 2 * REACH_Y):
-        row = &picture[min(max(y - REACH_Y, 0), height - 1), 0]
+    for y in range(height + 2 * RADIUS_Y):
+        row = &picture[min(max(y - RADIUS_Y, 0), height - 1), 0]
         for x in range(stride):
-            result[y * stride + x] = table[row[min(max(x - REACH_X, 0), width - 1)]]
+            result[y * stride + x] = table[row[min(max(x - RADIUS_X, 0), width - 1)]]
     return result
 
 
 cdef double block_error(const uint8_t* one, const uint8_t* other, int height, int width) noexcept nogil:
     """The mean absolute difference once each block has been moved to where it fits best."""
-    cdef Py_ssize_t stride = width + 2 * REACH_X, row, column, at, dx, dy, y
+    cdef Py_ssize_t stride = width + 2 * RADIUS_X, row, column, at, dx, dy, y
     cdef Py_ssize_t rows = height // BLOCK_HEIGHT, columns = width // BLOCK_WIDTH
     cdef uint32_t best, total = 0
     # Copies with no gaps between their rows, which compilers turn into sums of absolute differences.
     cdef uint8_t[BLOCK_WIDTH * BLOCK_HEIGHT] block
-    cdef uint8_t[BLOCK_WIDTH * (BLOCK_HEIGHT + 2 * REACH_Y)] strip
+    cdef uint8_t[BLOCK_WIDTH * (BLOCK_HEIGHT + 2 * RADIUS_Y)] strip
     for row in range(rows):
         for column in range(columns):
-            at = (REACH_Y + height % BLOCK_HEIGHT // 2 + row * BLOCK_HEIGHT) * stride
-            at += REACH_X + width % BLOCK_WIDTH // 2 + column * BLOCK_WIDTH
+            at = (RADIUS_Y + height % BLOCK_HEIGHT // 2 + row * BLOCK_HEIGHT) * stride
+            at += RADIUS_X + width % BLOCK_WIDTH // 2 + column * BLOCK_WIDTH
             for y in range(BLOCK_HEIGHT):
                 memcpy(&block[y * BLOCK_WIDTH], one + at + y * stride, BLOCK_WIDTH)
             best = 255 * BLOCK_WIDTH * BLOCK_HEIGHT
-            for dx in range(-REACH_X, REACH_X + 1):
-                for y in range(BLOCK_HEIGHT + 2 * REACH_Y):
-                    memcpy(&strip[y * BLOCK_WIDTH], other + at + (y - REACH_Y) * stride + dx, BLOCK_WIDTH)
-                for dy in range(2 * REACH_Y + 1):
+            for dx in range(-RADIUS_X, RADIUS_X + 1):
+                for y in range(BLOCK_HEIGHT + 2 * RADIUS_Y):
+                    memcpy(&strip[y * BLOCK_WIDTH], other + at + (y - RADIUS_Y) * stride + dx, BLOCK_WIDTH)
+                for dy in range(2 * RADIUS_Y + 1):
                     best = min(best, difference(block, &strip[dy * BLOCK_WIDTH]))
             total += best
     return <double>total / (rows * columns * BLOCK_WIDTH * BLOCK_HEIGHT)
@@ -293,26 +293,26 @@ cdef inline uint32_t difference(const uint8_t* one, const uint8_t* other) noexce
     return total
 
 
-def blend(Grey first, Grey middle, Grey last):
-    """Fit `middle` as a mix of the others: (the share of `last`, the error over their distance)."""
+def fit_mix(Grey first, Grey middle, Grey last):
+    """Fit `middle` as a mix of the others: (the weight of `last`, the error over their distance)."""
     check_pair(first, middle)
     check_pair(first, last)
     cdef Py_ssize_t height = first.shape[0], width = first.shape[1], x, y
-    cdef double whole = 0, part = 0, both = 0
-    cdef int row_whole, row_part, row_both
+    cdef double span = 0, offset = 0, product = 0
+    cdef int row_span, row_offset, row_product
     cdef int16_t to_last, to_middle
     cdef const uint8_t *a
     cdef const uint8_t *m
     cdef const uint8_t *b
     for y in range(height):
         a, m, b = &first[y, 0], &middle[y, 0], &last[y, 0]
-        row_whole = row_part = row_both = 0
+        row_span = row_offset = row_product = 0
         for x in range(width):
             to_last, to_middle = b[x] - a[x], m[x] - a[x]
-            row_whole += to_last * to_last
-            row_part += to_middle * to_middle
-            row_both += to_last * to_middle
-        whole, part, both = whole + row_whole, part + row_part, both + row_both
-    if whole == 0:
+            row_span += to_last * to_last
+            row_offset += to_middle * to_middle
+            row_product += to_last * to_middle
+        span, offset, product = span + row_span, offset + row_offset, product + row_product
+    if span == 0:
         return 0.0, 1.0
-    return both / whole, sqrt(max(part - both * both / whole, 0.0) / whole)
+    return product / span, sqrt(max(offset - product * product / span, 0.0) / span)

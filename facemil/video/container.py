@@ -18,6 +18,7 @@ MAX_PIXELS = 8192 * 4352  # 8K, the most that H.264 and HEVC allow
 MAX_SIDE = 16384
 # FFmpeg shows a text file as a video of scrolling characters.
 TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
+STILL_CODECS = ("mjpeg", "png", "bmp", "webp", "gif")
 # PyAV 18 raises on a tag that is not UTF-8 unless told otherwise; 19 has no such argument.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 
@@ -25,14 +26,17 @@ File = str | os.PathLike[str] | BinaryIO
 
 
 def name_of(file: object) -> str:
-    """What messages call it."""
+    """What messages call a path, an open file or any other source."""
     path = file if isinstance(file, str | os.PathLike) else getattr(file, "name", None)
     return Path(path).name if isinstance(path, str | os.PathLike) else "the video"
 
 
 @contextmanager
 def open_container(file: File) -> Iterator[InputContainer]:
-    """FFmpeg is given an open file and no protocol, so no name or playlist can send it elsewhere."""
+    """Open a path or a binary file with FFmpeg. Raises VideoError, with the cause, if that fails.
+
+    FFmpeg is given an open file and no protocol, so no name or playlist can send it elsewhere.
+    """
     name = name_of(file)
     with ExitStack() as stack:
         try:
@@ -70,23 +74,25 @@ def film_stream(container: InputContainer, name: str) -> VideoStream:
     streams = [stream for stream in streams if stream.codec_context is not None]
     if not streams:
         raise VideoError(f"{name} is encrypted, or in a codec that FFmpeg cannot decode")
-    stream = max(streams, key=_promise)
+    stream = max(streams, key=_rank)
     check_size(stream.codec_context.width, stream.codec_context.height, name)
     return stream
 
 
-def _promise(stream: VideoStream) -> tuple[bool, bool, int]:
-    # A cover that was muxed as an ordinary stream is known only by its codec or its length.
+def _rank(stream: VideoStream) -> tuple[bool, bool, int]:
     codec = stream.codec_context
-    still = stream.frames == 1 or codec.name in ("mjpeg", "png", "bmp", "webp", "gif")
-    return not still, bool(stream.disposition & Disposition.default), codec.width * codec.height
+    # A cover that was muxed as an ordinary stream is known only by its codec or its length.
+    is_still = stream.frames == 1 or codec.name in STILL_CODECS
+    is_default = bool(stream.disposition & Disposition.default)
+    return not is_still, is_default, codec.width * codec.height
 
 
 def sound_tracks(container: InputContainer) -> list[AudioStream]:
-    """The default one first."""
+    """The container's audio streams, the default one first."""
     return sorted(container.streams.audio, key=lambda track: not track.disposition & Disposition.default)
 
 
 def check_size(width: int, height: int, name: str) -> None:
+    """Raise VideoError if a picture of this size is past the limit."""
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise VideoError(f"{name} is {width}x{height}, past the limit of 8K (8192x4352): scale it down")

@@ -1,129 +1,263 @@
-"""Turn a file, or a caller's own pictures, into frames with steadily rising times."""
+"""Turn a file, or a caller's own pictures, into frames with steadily rising times.
 
+`StreamDecoder` decodes a file's packets, mends their timestamps and notes what is damaged. `_ArrayReader`
+does the same job for a caller's arrays. `Video` wraps the pictures of either one as `Frame`s.
+"""
+
+import heapq
 import os
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
-from itertools import chain, islice, pairwise
-from typing import Any
+from itertools import chain, islice, pairwise, repeat, takewhile
+from math import inf
+from typing import Any, TypeVar
 
+import av
 import numpy as np
-from av import VideoFrame
+from av import Packet, VideoFrame
+from av.container import InputContainer
+from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from facemil.errors import InputError, VideoError
-from facemil.video.ahead import ahead
-from facemil.video.container import File, check_size, film_stream, name_of, open_container
+from facemil.video.container import MAX_PIXELS, File, check_size, film_stream, name_of, open_container
 from facemil.video.frame import Display, Frame, is_combed
-from facemil.video.reader import Reader
+from facemil.video.packets import MAX_REORDER, PARAMS, Demuxer, mark_skippable
 
-QUEUE_PIXELS = 16 * 1920 * 1080  # how far decoding may run ahead of its consumer
-COMBING_LASTS = 30.0  # seconds
+SKIPPING_CODECS = ("h264", "hevc")  # the others are cheap already, or have nothing that can be left out
+PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
+DEFAULT_RATE = 25  # frames a second, where nothing tells the rate
 SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 
 VideoSource = File | Iterable[tuple[float, NDArray]]
-
-
-class Video:
-    """An open video, to be iterated once. Sizes are as displayed."""
-
-    def __init__(self, reader: "Reader | _Arrays", name: str, threads: int, stack: ExitStack) -> None:
-        self._reader, self._threads, self._stack = reader, threads, stack
-        self._pictures = iter(reader)
-        if (first := next(self._pictures, None)) is None:
-            raise VideoError(f"{name} has no picture that can be decoded")
-        self._pictures = chain([first], self._pictures)
-        self._display = _display_of(first[1], reader.pixel_aspect)
-        self.width, self.height = self._display.width, self._display.height
-        check_size(self.width, self.height, name)
-        self.rate: Fraction = reader.rate
-        self.seconds: float | None = reader.seconds  # as the file declares, if it does
-
-    @property
-    def damage(self) -> str:
-        """After iterating: why part of the video is missing, or nothing if it is whole."""
-        return self._reader.damage
-
-    def __iter__(self) -> Iterator[Frame]:
-        if self._threads == 1:
-            return self._frames()
-        depth = min(max(QUEUE_PIXELS // (self.width * self.height), 2), 96)
-        return self._stack.enter_context(closing(ahead(self._frames(), depth)))
-
-    def _frames(self) -> Iterator[Frame]:
-        combed_until = -np.inf
-        pictures: Iterator[Any] = chain(self._pictures, [(None, None)])
-        for (time, picture), (end, _) in pairwise(pictures):
-            # Combing shows only where much moves, but spoils lips wherever they do.
-            if picture.interlaced_frame or is_combed(picture):
-                combed_until = time + COMBING_LASTS
-            duration = (self._reader.end if end is None else end) - time
-            yield Frame(picture, self._display, time, duration, time < combed_until)
+Item = TypeVar("Item")
 
 
 @contextmanager
-def open_video(source: VideoSource, threads: int = 1, *, exact: bool = False) -> Iterator[Video]:
-    """Open a path, a binary file, or an iterable of (seconds, RGB uint8 array).
+def open_video(source: VideoSource, threads: int = 1, *, exact: bool = False) -> Iterator["Video"]:
+    """Open a video for one pass over its frames.
 
-    Unless `exact`, frames that cost time and that analysis can spare are left out, which opens no gap
-    over 0.1 s. A frame's duration runs to the next frame given. The frames do not depend on `threads`.
+    Args:
+        source: A path, a binary file, or an iterable of (seconds, (rows, columns, 3) RGB uint8 array).
+        threads: With more than 1, decoding runs ahead on all but one. The frames are the same.
+        exact: Whether to give every frame. Otherwise frames that cost time and that analysis does not
+            need are left out, which opens no gap over 0.1 s.
+
+    Yields:
+        A `Video`, to iterate over. A frame's duration runs to the next frame that is given.
+
+    Raises:
+        VideoError: The video cannot be read at all.
     """
     if threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}")
     name = name_of(source)
+    given: Any = source
     with ExitStack() as stack:
-        given: Any = source
         if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
             container = stack.enter_context(open_container(given))
-            reader = Reader(container, film_stream(container, name), max(threads - 1, 1), exact)
-            yield Video(reader, name, threads, stack)
+            decoder = StreamDecoder(container, film_stream(container, name), max(threads - 1, 1), exact)
+            yield Video(decoder, name, threads, stack)
         elif isinstance(source, Iterable):
-            yield Video(_Arrays(given), name, threads, stack)
+            yield Video(_ArrayReader(given), name, threads, stack)
         else:
             raise InputError(f"{SOURCES}, not {type(source).__name__}")
 
 
-def _display_of(picture: VideoFrame, pixel_aspect: float) -> Display:
-    width, height = max(1, round(picture.width * pixel_aspect)), picture.height
-    matrix = picture.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return Display(width, height)
-    # A stored point (x, y) is shown at (ax + cy, bx + dy).
-    a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
-    if abs(b) > abs(a):
-        return Display(height, width, True, c < 0, b < 0)
-    return Display(width, height, False, a < 0, d < 0)
+class Video:
+    """An open video, to be iterated once.
+
+    Attributes:
+        width, height: The size as displayed, in pixels.
+        rate: Frames a second.
+        seconds: The length that the file declares, or None.
+    """
+
+    def __init__(
+        self, reader: "StreamDecoder | _ArrayReader", name: str, threads: int, stack: ExitStack
+    ) -> None:
+        self._reader = reader
+        self._threads = threads
+        self._stack = stack
+        pictures = iter(reader)
+        first = next(pictures, None)
+        if first is None:
+            raise VideoError(f"{name} has no picture that can be decoded")
+        self._pictures = chain([first], pictures)
+        self._display = Display.of(first[1], reader.pixel_aspect)
+        self.width, self.height = self._display.width, self._display.height
+        check_size(self.width, self.height, name)
+        self.rate: Fraction = reader.rate
+        self.seconds: float | None = reader.seconds
+
+    @property
+    def damage(self) -> str:
+        """After iterating: why part of the video is missing, or "" if it is whole."""
+        return self._reader.damage
+
+    def __iter__(self) -> Iterator[Frame]:
+        frames = self._frames()
+        if self._threads == 1:
+            return frames
+        depth = min(max(PARAMS.max_queued_pixels // (self.width * self.height), 2), PARAMS.max_queued_frames)
+        queued: Generator[Any, None, None] = starmap_on_thread(next, repeat((frames, None)), depth)
+        self._stack.enter_context(closing(queued))
+        return takewhile(lambda frame: frame is not None, queued)
+
+    def _frames(self) -> Iterator[Frame]:
+        combed_until = -inf
+        pictures: Iterator[Any] = chain(self._pictures, [(None, None)])
+        for (time, picture), (next_time, _) in pairwise(pictures):
+            if picture.interlaced_frame or is_combed(picture):
+                combed_until = time + PARAMS.combing_seconds
+            end = self._reader.end if next_time is None else next_time
+            yield Frame(picture, self._display, time, end - time, time < combed_until)
 
 
-class _Arrays:
-    """A caller's own pictures, read as a file's are."""
+def starmap_on_thread(
+    function: Callable[..., Item], calls: Iterable[tuple], depth: int
+) -> Generator[Item, None, None]:
+    """As `itertools.starmap`, but `function` runs on another thread, at most `depth` calls ahead.
 
-    pixel_aspect, seconds, damage, end = 1.0, None, "", 0.0
+    An error is raised in the place of its result. Closing the generator joins the thread.
+    """
+    pending: deque[Future[Item]] = deque()
+    pool = ThreadPoolExecutor(1, "facemil")
+    try:
+        for arguments in calls:
+            pending.append(pool.submit(function, *arguments))
+            if len(pending) > depth:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class StreamDecoder:
+    """Iterates over a stream's (seconds, picture). Time 0 is the container's start, as in a player."""
+
+    def __init__(self, container: InputContainer, stream: VideoStream, threads: int, exact: bool) -> None:
+        rate = stream.guessed_rate or stream.average_rate or Fraction(DEFAULT_RATE)
+        self.rate = Fraction(rate.numerator, rate.denominator)
+        self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
+        self._period = float(1 / self.rate)
+        self._demuxer = Demuxer(container, stream, self._period)
+        self._origin = None if container.start_time is None else container.start_time / av.time_base
+        self.seconds = self._demuxer.seconds
+        self.end = 0.0  # of the latest picture
+        self.damage = ""
+
+        self._codec = codec = stream.codec_context
+        codec.thread_count = threads
+        codec.thread_type = "AUTO"
+        codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # for a size that changes midway
+        self._exact = exact
+        # In an interlaced stream a packet may hold half a frame.
+        self._may_skip = not exact and codec.name in SKIPPING_CODECS and codec.field_order in PROGRESSIVE
+
+    def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
+        tick = self._demuxer.tick
+        earliest = 0.0  # for the next picture, so that times always rise
+        next_wanted = 0.0
+        for timestamp, picture in self._with_timestamps(self._pictures()):
+            if self._origin is None:
+                self._origin = (timestamp or 0) * tick
+            time = self.end if timestamp is None else max(timestamp * tick - self._origin, earliest)
+            earliest = time + 0.001
+            duration = 0 if self._demuxer.has_only_dts else max(picture.duration or 0, 0) * tick
+            self.end = time + (duration or self._period)
+            if picture.is_corrupt:
+                self._note_damage()
+            if self._exact or time >= next_wanted:
+                next_wanted = time + PARAMS.min_frame_seconds
+                yield time, picture
+
+        if self._demuxer.is_cut_short((self._origin or 0) + self.end):
+            declared = f" of {self.seconds:.1f} s" if (self.seconds or 0) > self.end + 0.1 else ""
+            self.damage = f"the picture ends at {self.end:.1f} s{declared}: the file is cut short or damaged"
+
+    def _with_timestamps(self, pictures: Iterator[VideoFrame]) -> Iterator[tuple[int | None, VideoFrame]]:
+        """Each picture with its right timestamp.
+
+        Pictures leave the decoder in display order, but AVI and its copies stamp them in stored order.
+        Until a stream shows which order it uses, a few pictures wait, and their timestamps are sorted.
+        """
+        waiting: deque[VideoFrame] = deque()
+        timestamps: list[int] = []  # a heap
+
+        def oldest() -> tuple[int | None, VideoFrame]:
+            picture = waiting.popleft()
+            return None if picture.pts is None else heapq.heappop(timestamps), picture
+
+        for picture in pictures:
+            waiting.append(picture)
+            if picture.pts is not None:
+                heapq.heappush(timestamps, picture.pts)
+            may_be_stored_order = self._codec.has_b_frames and not self._demuxer.has_display_order
+            while len(waiting) > (MAX_REORDER if timestamps and may_be_stored_order else 0):
+                yield oldest()
+        while waiting:
+            yield oldest()
+
+    def _pictures(self) -> Iterator[VideoFrame]:
+        has_begun = False  # a recording may start between key frames, and that is no damage
+        for packet, is_skippable in mark_skippable(iter(self._demuxer), self._demuxer.tick):
+            has_begun |= packet.is_keyframe
+            self._codec.skip_frame = "NONREF" if is_skippable and self._may_skip else "DEFAULT"
+            yield from self._decode(packet, has_begun)
+        yield from self._decode(None, has_begun)
+
+    def _decode(self, packet: Packet | None, has_begun: bool) -> list[VideoFrame]:
+        if self._demuxer.is_damaged:
+            self._note_damage()
+        try:
+            return self._codec.decode(packet)
+        except av.FFmpegError:
+            if has_begun:
+                self._note_damage()
+            return []
+
+    def _note_damage(self) -> None:
+        self.damage = self.damage or f"the file is damaged, first at about {self.end:.1f} s"
+
+
+class _ArrayReader:
+    """A caller's own (seconds, RGB array) pairs, with the attributes of `StreamDecoder`."""
+
+    pixel_aspect = 1.0
+    seconds = None
+    end = 0.0
+    damage = ""
 
     def __init__(self, pairs: Iterable[tuple[float, NDArray]]) -> None:
-        rest = self._checked(pairs)
-        first = list(islice(rest, 2))
-        step = first[1][0] - first[0][0] if len(first) == 2 else 1 / 25
-        self.rate = Fraction(1 / step).limit_denominator(1001) or Fraction(1 / step)
-        self._pictures = chain(first, rest)
+        pictures = _checked_pictures(pairs)
+        first_two = list(islice(pictures, 2))
+        period = first_two[1][0] - first_two[0][0] if len(first_two) == 2 else 1 / DEFAULT_RATE
+        rate = Fraction(1 / period)
+        self.rate = rate.limit_denominator(1001) or rate
+        self._pictures = chain(first_two, pictures)
 
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
         for time, picture in self._pictures:
             self.end = time + float(1 / self.rate)
             yield time, picture
 
-    @staticmethod
-    def _checked(pairs: Iterable[tuple[float, NDArray]]) -> Iterator[tuple[float, VideoFrame]]:
-        last = -np.inf
-        for pair in pairs:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError(SOURCES)
-            time, rgb = float(pair[0]), np.asarray(pair[1])
-            if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
-                raise InputError(f"a picture must be (rows, columns, 3) uint8, not {rgb.shape} {rgb.dtype}")
-            if not last < time < np.inf:
-                raise InputError(f"the pictures' times must rise, but {time} follows {last}")
-            check_size(rgb.shape[1], rgb.shape[0], "a picture")
-            last = time
-            # Copied, because callers often fill one array again and again.
-            yield time, VideoFrame.from_ndarray(rgb.copy(), "rgb24")
+
+def _checked_pictures(pairs: Iterable[tuple[float, NDArray]]) -> Iterator[tuple[float, VideoFrame]]:
+    previous_time = -inf
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(SOURCES)
+        time, rgb = float(pair[0]), np.asarray(pair[1])
+        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+            raise InputError(f"a picture must be (rows, columns, 3) uint8, not {rgb.shape} {rgb.dtype}")
+        if not previous_time < time < inf:
+            raise InputError(f"the pictures' times must rise, but {time} follows {previous_time}")
+        check_size(rgb.shape[1], rgb.shape[0], "a picture")
+        previous_time = time
+        # Copied, because callers often fill one array again and again.
+        yield time, VideoFrame.from_ndarray(rgb.copy(), "rgb24")

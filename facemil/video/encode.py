@@ -22,6 +22,14 @@ from facemil.video.container import open_container, sound_tracks
 from facemil.video.decode import Video, open_video
 from facemil.video.packets import Demuxer
 
+log = logging.getLogger(__name__)
+
+TICKS = 120_000  # a second: every common frame rate, 24000/1001 included, is a whole number of them
+MP4_SOUND = ("aac", "mp3", "mp2", "ac3", "eac3", "opus", "flac", "alac", "dts")
+ANY_SAMPLE_RATE = {"strict": "unofficial"}  # or MP3 below 16 kHz is refused
+
+Draw = Callable[[float, NDArray], None]
+
 
 def write_video(path: str | os.PathLike[str], rgb_frames: Iterable[NDArray], rate: Fraction | int) -> None:
     """Write (rows, columns, 3) uint8 pictures as H.264 in MP4, at `rate` frames a second, on one thread."""
@@ -61,15 +69,6 @@ class Encoder:
         return self.stream.encode(picture)
 
 
-log = logging.getLogger(__name__)
-
-TICKS = 120_000  # a second: every common frame rate, 24000/1001 included, is a whole number of them
-MP4_SOUND = ("aac", "mp3", "mp2", "ac3", "eac3", "opus", "flac", "alac", "dts")
-ANY_SAMPLE_RATE = {"strict": "unofficial"}  # or MP3 below 16 kHz is refused
-
-Draw = Callable[[float, NDArray], None]
-
-
 def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
     """Write `source` to `file` as MP4. `draw(seconds, rgb)` changes each picture, as displayed, in place."""
     with (
@@ -81,12 +80,12 @@ def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
         codec = encoder.stream.codec_context
         codec.time_base = Fraction(1, TICKS)
         codec.thread_count, codec.thread_type = 0, "AUTO"  # encoding is most of the work
-        streams = _pictures(video, encoder, draw), _sound(original, copy, source.name)
+        streams = _encoded_pictures(video, encoder, draw), _add_sound(original, copy, source.name)
         for packet in merge(*streams, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0)):
             copy.mux(packet)
 
 
-def _pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
+def _encoded_pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
     for frame in video:
         picture = frame.rgb()
         draw(frame.time, picture)
@@ -94,18 +93,18 @@ def _pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
     yield from encoder.stream.encode()
 
 
-def _sound(original: InputContainer, copy: OutputContainer, name: str) -> Iterator[Packet]:
+def _add_sound(original: InputContainer, copy: OutputContainer, name: str) -> Iterator[Packet]:
     """Add the main sound track to `copy`, and give its packets as they are."""
     tracks = sound_tracks(original)
     usable = [track for track in tracks if track.codec_context and track.codec.canonical_name in MP4_SOUND]
     if usable:
-        return _moved(original, usable[0], copy.add_stream_from_template(usable[0]))
+        return _retimed_packets(original, usable[0], copy.add_stream_from_template(usable[0]))
     if tracks:
         log.warning("the copy of %s is silent: its sound is of a kind that MP4 players do not read", name)
     return iter(())
 
 
-def _moved(original: InputContainer, track: Stream, target: Stream) -> Iterator[Packet]:
+def _retimed_packets(original: InputContainer, track: Stream, target: Stream) -> Iterator[Packet]:
     """A track's packets, on the clock that the pictures were given."""
     packets, latest = Demuxer(original, track, 0.0), None
     origin = round((original.start_time or 0) / av.time_base / packets.tick)

@@ -1,25 +1,21 @@
-"""One pass over a video: its shots, and the face tracks in each."""
+"""One pass over a video: decode it, cut it into shots, track the faces in each, and describe them."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, groupby, repeat, starmap
-from operator import itemgetter
-from typing import Any
+from itertools import chain, groupby, starmap
+from operator import attrgetter
 
 import numpy as np
 
 from facemil._arrays import offsets_of
 from facemil.faces.protocols import Descriptor, Detector
-from facemil.tracks import Footage, Tracks
-from facemil.video.appearance import CLOTHING_BINS
-from facemil.video.decode import VideoSource, open_video
-from facemil.video.describe import Track, describe
+from facemil.tracks import Footage
+from facemil.video.decode import VideoSource, open_video, starmap_on_thread
+from facemil.video.describe import describe, to_columns
 from facemil.video.frame import Frame
-from facemil.video.shots import mark_shots
+from facemil.video.shots import MarkedFrame, mark_shots
 from facemil.video.tracklet import Tracker, Tracklet
 
-WAITING_TRAILS = 32
+MAX_WAITING_TRACKLETS = 32  # for the thread that describes them
 
 Progress = Callable[[float, float | None], object]
 
@@ -34,71 +30,51 @@ def analyse(
     threads: int = 1,
     progress: Progress | None = None,
 ) -> Footage:
-    """`progress` is told the seconds done and the seconds declared, and may raise to stop the work."""
-    shots: list[list[float]] = []
+    """Reduce a video to its shots and face tracks.
+
+    Args:
+        source: A path, a binary file, or an iterable of (seconds, RGB array).
+        detector, descriptor, tracker: The parts that find, embed and follow faces.
+        episode: The id that the tracks get.
+        threads: With more than 1, decoding and describing run beside tracking. The result is the same.
+        progress: Is told the seconds done and the seconds that the file declares. It may raise to cancel.
+
+    Returns:
+        The footage, with its tracks in the order of their start, and then from left to right.
+    """
+    shots: list[list[float]] = []  # the start and end of each
     with open_video(source, threads) as video:
 
-        def clear_frames(marked: Iterable[tuple[Frame, int, bool]]) -> Iterator[Frame]:
-            for frame, _, blended in marked:
-                shots[-1][:] = min(shots[-1][0], frame.time), frame.time + frame.duration
+        def frames_to_track(marks: Iterable[MarkedFrame]) -> Iterator[Frame]:
+            for mark in marks:
+                frame = mark.frame
+                if mark.shot == len(shots):
+                    shots.append([frame.time, frame.time])
+                shots[-1][1] = frame.time + frame.duration
                 if progress:
                     progress(frame.time, video.seconds)
-                if not blended:
+                if not mark.is_blended:
                     yield frame
 
-        def trails() -> Iterator[tuple[int, Tracklet]]:
-            for number, (_, marked) in enumerate(groupby(mark_shots(video), itemgetter(1))):
-                shots.append([np.inf, 0.0])
-                yield from zip(repeat(number), tracker.track(clear_frames(marked), detector, descriptor))
+        def tracklets() -> Iterator[tuple[Tracklet, int]]:
+            for shot, marks in groupby(mark_shots(video), attrgetter("shot")):
+                for tracklet in tracker.track(frames_to_track(marks), detector, descriptor):
+                    yield tracklet, shot
 
-        found = list(chain.from_iterable((_beside if threads > 1 else starmap)(_tracks, trails())))
-    found.sort(key=lambda pair: (pair[1].start, pair[1].boxes[0, 0]))
-    portraits = [track.portrait for _, track in found]
+        if threads > 1:
+            tracks = list(chain(*starmap_on_thread(describe, tracklets(), MAX_WAITING_TRACKLETS)))
+        else:
+            tracks = list(chain(*starmap(describe, tracklets())))
+
+    tracks.sort(key=lambda track: (track.start, track.boxes[0, 0]))
+    portraits = [track.portrait for track in tracks]
     return Footage(
-        _columns(found, descriptor, episode),
-        np.array(shots),
-        np.concatenate([np.zeros(0, np.uint8), *portraits]),
-        offsets_of([len(portrait) for portrait in portraits]),
-        video.width,
-        video.height,
-        video.rate.as_integer_ratio(),
-        video.damage,
-    )
-
-
-def _tracks(shot: int, trail: Tracklet) -> list[tuple[int, Track]]:
-    return [(shot, track) for track in describe(trail)]
-
-
-def _beside(function: Callable[..., Any], calls: Iterable[tuple]) -> Iterator[Any]:
-    """As `starmap`, with the calls made on another thread while the next ones are drawn on this."""
-    pending: deque[Future] = deque()
-    with ThreadPoolExecutor(1) as pool:
-        for arguments in calls:
-            pending.append(pool.submit(function, *arguments))
-            if len(pending) > WAITING_TRAILS:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)
-
-
-def _columns(found: list[tuple[int, Track]], descriptor: Descriptor, episode: str) -> Tracks:
-    tracks = [track for _, track in found]
-    # With no face to go by, a blank one shows how long the descriptor is.
-    side = descriptor.size
-    sample = tracks[0].features if tracks else descriptor.describe(np.zeros((1, side, side, 3), np.uint8))
-    return Tracks.from_arrays(
-        np.concatenate([sample[:0], *(track.features for track in tracks)]),
-        offsets_of([len(track.features) for track in tracks]),
-        episode=episode,
-        space=descriptor.space,
-        shot=[shot for shot, _ in found],
-        start=[track.start for track in tracks],
-        end=[track.end for track in tracks],
-        score=[track.score for track in tracks],
-        clothing=np.reshape([track.clothing for track in tracks], (-1, CLOTHING_BINS)),
-        quality=np.concatenate([[], *(track.quality for track in tracks)]),
-        face_offsets=offsets_of([len(track.times) for track in tracks]),
-        times=np.concatenate([[], *(track.times for track in tracks)]),
-        boxes=np.concatenate([np.zeros((0, 4)), *(track.boxes for track in tracks)]),
-        lips=np.concatenate([[], *(track.lips for track in tracks)]),
+        tracks=to_columns(tracks, descriptor, episode),
+        shots=np.array(shots),
+        portraits=np.concatenate([np.zeros(0, np.uint8), *portraits]),
+        portrait_offsets=offsets_of([len(portrait) for portrait in portraits]),
+        width=video.width,
+        height=video.height,
+        rate=video.rate.as_integer_ratio(),
+        damage=video.damage,
     )

@@ -15,9 +15,9 @@ from facemil.video import _pixels
 PLANAR = frozenset(f"yuv{full}{chroma}p" for full in ("", "j") for chroma in (420, 422, 444))
 FULL_RANGE = 2  # AVColorRange
 PERCEPTUAL_QUANTISER = 16  # AVColorTransferCharacteristic. HLG, the other kind of HDR, looks right as it is.
-RED_AND_BLUE = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # their share of luma, by AVColorSpace
-COMBED = 0.003  # the share of pixels that zigzag down their column
-AS_IT_IS = np.arange(256, dtype=np.uint8)
+LUMA_WEIGHTS = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}  # of red and blue, by AVColorSpace
+MIN_COMBING = 0.003  # the share of pixels that zigzag down their column, in a combed picture
+IDENTITY_TABLE = np.arange(256, dtype=np.uint8)
 
 _local = threading.local()
 
@@ -32,45 +32,69 @@ class Display:
     flip_x: bool = False  # after transposing
     flip_y: bool = False
 
+    @classmethod
+    def of(cls, picture: VideoFrame, pixel_aspect: float) -> "Display":
+        """The display that `picture` declares, for pixels that are `pixel_aspect` times as wide as high."""
+        width = max(1, round(picture.width * pixel_aspect))
+        height = picture.height
+        matrix: Any = picture.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls(width, height)
+        # A stored point (x, y) is shown at (ax + cy, bx + dy).
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist()
+        if abs(b) > abs(a):
+            return cls(height, width, transposed=True, flip_x=c < 0, flip_y=b < 0)
+        return cls(width, height, flip_x=a < 0, flip_y=d < 0)
+
     def upright(self, stored: NDArray) -> NDArray:
+        """A (rows, columns, ...) array as it is stored, turned and mirrored as it is shown."""
         turned = stored.swapaxes(0, 1) if self.transposed else stored
-        return np.ascontiguousarray(turned[:: -1 if self.flip_y else 1, :: -1 if self.flip_x else 1])
+        row_step = -1 if self.flip_y else 1
+        column_step = -1 if self.flip_x else 1
+        return np.ascontiguousarray(turned[::row_step, ::column_step])
 
 
 class Frame:
-    """A picture and the seconds for which it stands. Pixel centres lie on whole coordinates, as in OpenCV."""
+    """One picture of a video. Pixel centres lie on whole coordinates, as in OpenCV.
+
+    Attributes:
+        time, duration: When it is shown and for how long, in seconds.
+        width, height: Its size as displayed, in pixels.
+    """
 
     def __init__(
         self, picture: VideoFrame, display: Display, time: float, duration: float, combed: bool = False
     ) -> None:
         self.time, self.duration = time, duration
         self.width, self.height = display.width, display.height
-        self._picture, self._display = picture, display
-        self._combed, self._is_plain = combed, False
+        self._picture = picture
+        self._display = display
+        self._is_combed = combed
+        self._is_standard = False
 
     @property
-    def _plain(self) -> VideoFrame:
+    def _standard(self) -> VideoFrame:
         """The picture as 8-bit planar YUV of ordinary range, without combing, as nearly all already are."""
-        if not self._is_plain:
+        if not self._is_standard:
             picture = self._picture
             if picture.format.name not in PLANAR:
                 picture = _convert(picture, picture.width, picture.height, "yuv420p")
-            if self._combed and picture.height >= 4:
-                picture = _redrawn(picture, 2, (AS_IT_IS,) * 3)
+            if self._is_combed and picture.height >= 4:
+                picture = _remapped(picture, 2, (IDENTITY_TABLE,) * 3)
             if self._picture.color_trc == PERCEPTUAL_QUANTISER:
-                picture = _redrawn(picture, 1, _tone_curves())
-            self._picture, self._is_plain = picture, True
+                picture = _remapped(picture, 1, _tone_curves())
+            self._picture, self._is_standard = picture, True
         return self._picture
 
     @property
     def luma(self) -> NDArray:
         """Brightness as stored, (rows, columns) uint8; one field if interlaced. Do not write to it."""
-        return _plane(self._plain, 0)
+        return _plane(self._standard, 0)
 
     @property
     def to_luma(self) -> NDArray:
         """The 2x3 matrix from display pixels to pixels of `luma`."""
-        return _to_plane(self._display, self._plain.width, self._plain.height)[:2]
+        return _to_plane(self._display, self._standard.width, self._standard.height)[:2]
 
     def rgb(self, width: int | None = None) -> NDArray:
         """The picture as displayed, (rows, columns, 3) uint8, scaled down to `width` if it is wider."""
@@ -78,7 +102,7 @@ class Frame:
         size = width, max(1, round(self.height * width / self.width))
         columns, rows = size[::-1] if self._display.transposed else size
         # Halving, scaling and converting one after another is several times faster than swscale's one step.
-        picture = self._plain
+        picture = self._standard
         while picture.width >= 2 * columns and picture.height >= 2 * rows and _halves_evenly(picture):
             picture = _halved(picture)
         if (picture.width, picture.height) != (columns, rows):
@@ -91,26 +115,35 @@ class Frame:
         return self._display.upright(_pixels.shrink(self.luma, columns, rows))
 
     def crop(self, matrix: ArrayLike, size: tuple[int, int]) -> NDArray:
-        """RGB of `size` (width, height). The 2x3 `matrix` maps its pixels to display pixels."""
+        """Cut out a part of the picture, and convert only that to colour.
+
+        Args:
+            matrix: (2, 3), the affine map from the crop's pixels to display pixels.
+            size: The crop's width and height.
+
+        Returns:
+            (height, width, 3) uint8 RGB. Outside the picture, its border is repeated.
+        """
         import cv2  # slow to load, and finding shots has no need of it
 
-        picture, to_display = self._plain, np.vstack([matrix, (0, 0, 1)])
+        picture = self._standard
+        to_display = np.vstack([matrix, (0, 0, 1)])
         planes = []
         for index in range(3):
             plane = _plane(picture, index)
             warp = _to_plane(self._display, plane.shape[1], plane.shape[0])[:2] @ to_display
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             planes.append(cv2.warpAffine(plane, warp, size, flags=flags, borderMode=cv2.BORDER_REPLICATE))
-        full = picture.color_range == FULL_RANGE or "j" in picture.format.name
-        return cv2.transform(cv2.merge(planes), _to_rgb(picture.colorspace, full))
+        is_full_range = picture.color_range == FULL_RANGE or "j" in picture.format.name
+        return cv2.transform(cv2.merge(planes), _to_rgb(picture.colorspace, is_full_range))
 
 
 def is_combed(picture: VideoFrame) -> bool:
     """Whether alternate rows show different moments, which a file need not say."""
-    return picture.format.name in PLANAR and _pixels.combing(_plane(picture, 0)) > COMBED
+    return picture.format.name in PLANAR and _pixels.combing(_plane(picture, 0)) > MIN_COMBING
 
 
-def _redrawn(picture: VideoFrame, row_step: int, tables: tuple[NDArray, ...]) -> VideoFrame:
+def _remapped(picture: VideoFrame, row_step: int, tables: tuple[NDArray, ...]) -> VideoFrame:
     """A copy of every `row_step`th row, with each plane's values looked up in its table."""
     copy = _empty_like(picture, picture.width, picture.height // row_step)
     for index, table in enumerate(tables):
@@ -167,8 +200,12 @@ def _to_plane(display: Display, columns: int, rows: int) -> NDArray:
     x = np.array([1, 0, 0.5]) / display.width  # as shares of the picture
     y = np.array([0, 1, 0.5]) / display.height
     one = np.array([0, 0, 1.0])
-    x, y = one - x if display.flip_x else x, one - y if display.flip_y else y
-    x, y = (y, x) if display.transposed else (x, y)
+    if display.flip_x:
+        x = one - x
+    if display.flip_y:
+        y = one - y
+    if display.transposed:
+        x, y = y, x
     matrix = np.array([x * columns - one / 2, y * rows - one / 2, one])
     matrix.flags.writeable = False
     return matrix
@@ -177,8 +214,11 @@ def _to_plane(display: Display, columns: int, rows: int) -> NDArray:
 @cache
 def _to_rgb(colorspace: int, full_range: bool) -> NDArray:
     """The 3x4 matrix from YUV to RGB. An untagged picture is BT.601, as it is to FFmpeg."""
-    red, blue = RED_AND_BLUE.get(colorspace, (0.299, 0.114))
-    to_red, to_blue = np.array([1, 0, 2 - 2 * red]), np.array([1, 2 - 2 * blue, 0])
+    red, blue = LUMA_WEIGHTS.get(colorspace, (0.299, 0.114))
+    to_red = np.array([1, 0, 2 - 2 * red])
+    to_blue = np.array([1, 2 - 2 * blue, 0])
     to_green = ([1, 0, 0] - red * to_red - blue * to_blue) / (1 - red - blue)
-    matrix = np.array([to_red, to_green, to_blue]) * (1 if full_range else 255 / np.array([219, 224, 224]))
-    return np.column_stack([matrix, -matrix @ [0 if full_range else 16, 128, 128]])
+    gains = 1 if full_range else 255 / np.array([219, 224, 224])
+    black = [0 if full_range else 16, 128, 128]
+    matrix = np.array([to_red, to_green, to_blue]) * gains
+    return np.column_stack([matrix, -matrix @ black])

@@ -9,37 +9,65 @@ from numpy.typing import NDArray
 from facemil.faces.protocols import Descriptor, Detector
 from facemil.video.flow import lip_speed
 from facemil.video.frame import Frame
-from facemil.video.tracklet import Position, Tracklet, search
+from facemil.video.tracklet import Position, Tracklet, detect_faces
 
-NOISE = np.array([0.2, 0.2, 0.12])  # the spread of one step in x, y and scale, in faces
-GATE = 11.34  # holds 99% of a Gaussian in three dimensions
-PATIENCE = 5  # steps that a face may go undetected
-DESCRIBED = 25  # faces of a track, at most
+
+@dataclass(frozen=True)
+class KalmanParams:
+    """The numbers that the paper leaves open. A step is one run of the detector."""
+
+    step_deviation: tuple[float, ...] = (0.2, 0.2, 0.12)  # of x, y and scale, in face heights; by trial
+    gate: float = 11.34  # a squared Mahalanobis distance that holds 99% of a Gaussian in three dimensions
+    max_undetected_steps: int = 5  # by trial
+    max_embeddings: int = 25  # of one track; by trial
+
+
+PARAMS = KalmanParams()
 
 
 def link(last: NDArray, steps: NDArray, boxes: NDArray) -> NDArray:
-    """For each of `boxes`, the track that it continues, or -1. The nearest pairs are linked first.
+    """Link detections to tracks, the nearest pairs first.
 
-    Observations are free of noise and the mean velocity is zero, so the filter predicts a track's `last`
-    box, with a diagonal covariance that grows with the `steps` since it was seen.
+    Observations are free of noise and the mean velocity is zero. So the filter predicts a track's last
+    box, with a diagonal covariance that grows with each step since it was seen.
+
+    Args:
+        last: (tracks, 4), each track's latest box: x, y, width and height.
+        steps: (tracks,), the steps since that box.
+        boxes: (detections, 4), the new boxes.
+
+    Returns:
+        (detections,): the index of the track that each detection continues, or -1.
     """
-    old, new = (np.column_stack([b[:, :2] + b[:, 2:] / 2, b[:, 3]]) for b in (last, boxes))
-    errors = (new[:, None] - old) / (NOISE * old[:, 2:])
-    distances = (errors**2).sum(axis=2) / steps
+    predicted = _states(last)
+    deviations = np.array(PARAMS.step_deviation) * predicted[:, 2:]
+    errors = (_states(boxes)[:, None] - predicted) / deviations
+    squared_mahalanobis = (errors**2).sum(axis=2) / steps
+    nearest_first = np.unravel_index(np.argsort(squared_mahalanobis, axis=None), squared_mahalanobis.shape)
+
     owners = np.full(len(boxes), -1)
-    for box, track in zip(*np.unravel_index(np.argsort(distances, axis=None), distances.shape), strict=True):
-        if distances[box, track] > GATE:
+    for box, track in zip(*nearest_first, strict=True):
+        if squared_mahalanobis[box, track] > PARAMS.gate:
             break
         if owners[box] < 0 and track not in owners:
             owners[box] = track
     return owners
 
 
+def _states(boxes: NDArray) -> NDArray:
+    """(n, 3): the x and y of each box's centre, and its height."""
+    centres = boxes[:, :2] + boxes[:, 2:] / 2
+    return np.column_stack([centres, boxes[:, 3]])
+
+
 @dataclass(frozen=True)
 class KalmanTracker:
-    """Detects every `interval` seconds: the fifth frame at 25 a second, though the decoder spares some.
+    """The tracker of Arandjelović and Cipolla 2006, section 2.1.
 
-    `lips` is given two successive frames, and a face's landmarks in the first.
+    Attributes:
+        interval: Seconds between detections. The paper takes every fifth frame, at 25 a second.
+        min_faces: A track with fewer detections is dropped.
+        lips: Measures lip motion from two successive frames and a face's landmarks in the first.
     """
 
     interval: float = 0.2
@@ -53,35 +81,50 @@ class KalmanTracker:
     def track(
         self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
     ) -> Iterator[Tracklet]:
-        seen: dict[Tracklet, int] = {}  # each live trail, and the step of its last detection
-        waiting: list[tuple[Tracklet, Frame, NDArray]] = []  # for the next frame, to measure their lips
+        """The finished tracklets of one shot's `frames`."""
+        for tracklet in self._tracklets(frames, detector, descriptor):
+            if len(tracklet.positions) >= self.min_faces:
+                yield tracklet
+
+    def _tracklets(
+        self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
+    ) -> Iterator[Tracklet]:
+        last_steps: dict[Tracklet, int] = {}  # each open tracklet, and the step of its latest detection
+        detected: list[tuple[Tracklet, Frame, NDArray]] = []  # their lips are measured on the next frame
         start, step = np.inf, -1
         for frame in frames:
-            for trail, before, landmarks in waiting:
-                trail.positions[-1] = trail.positions[-1]._replace(lips=self.lips(before, frame, landmarks))
-            start = min(start, frame.time)
-            step, previous = int((frame.time - start) / self.interval + 0.1), step
-            waiting = self._detect(frame, step, seen, detector, descriptor) if step > previous else []
-            for trail in list(seen):
-                if seen[trail] == step:
-                    trail.end = frame.time + frame.duration
-                elif step - seen[trail] > PATIENCE:
-                    del seen[trail]
-                    if len(trail.positions) >= self.min_faces:
-                        yield trail
-        yield from (trail for trail in seen if len(trail.positions) >= self.min_faces)
+            for tracklet, before, landmarks in detected:
+                lips = self.lips(before, frame, landmarks)
+                tracklet.positions[-1] = tracklet.positions[-1]._replace(lips=lips)
 
-    @staticmethod
-    def _detect(
-        frame: Frame, step: int, seen: dict[Tracklet, int], detector: Detector, descriptor: Descriptor
-    ) -> list[tuple[Tracklet, Frame, NDArray]]:
-        faces, trails, found = search(frame, detector), list(seen), []
-        last = np.reshape([trail.positions[-1].box for trail in trails], (-1, 4))
-        owners = link(last, step - np.array(list(seen.values())), faces.boxes)
-        for owner, box, landmarks, score in zip(owners, *faces, strict=True):
-            trail = trails[owner] if owner >= 0 else Tracklet(descriptor, DESCRIBED)
-            trail.positions.append(Position(frame.time, tuple(box), np.nan))
-            trail.see(frame, box, landmarks, float(score))
-            seen[trail] = step
-            found.append((trail, frame, landmarks))
-        return found
+            start = min(start, frame.time)
+            previous_step = step
+            step = int((frame.time - start) / self.interval + 0.1)  # timestamps are rounded
+            detected = _detect(frame, step, last_steps, detector, descriptor) if step > previous_step else []
+
+            for tracklet, last_step in list(last_steps.items()):
+                if last_step == step:
+                    tracklet.end = frame.time + frame.duration
+                elif step - last_step > PARAMS.max_undetected_steps:
+                    del last_steps[tracklet]
+                    yield tracklet
+        yield from last_steps
+
+
+def _detect(
+    frame: Frame, step: int, last_steps: dict[Tracklet, int], detector: Detector, descriptor: Descriptor
+) -> list[tuple[Tracklet, Frame, NDArray]]:
+    """Add each face in `frame` to its tracklet, or to a new one. Returns each with its landmarks."""
+    faces = detect_faces(frame, detector)
+    tracklets = list(last_steps)
+    last_boxes = np.reshape([tracklet.positions[-1].box for tracklet in tracklets], (-1, 4))
+    owners = link(last_boxes, step - np.array(list(last_steps.values())), faces.boxes)
+
+    detected = []
+    for owner, box, landmarks, score in zip(owners, *faces, strict=True):
+        tracklet = tracklets[owner] if owner >= 0 else Tracklet(descriptor, PARAMS.max_embeddings)
+        tracklet.positions.append(Position(frame.time, tuple(box), np.nan))
+        tracklet.add_detection(frame, box, landmarks, float(score))
+        last_steps[tracklet] = step
+        detected.append((tracklet, frame, landmarks))
+    return detected

@@ -30,36 +30,41 @@ def embedded_cues(video: File, language: str | None = None) -> Cues | None:
     """
     name = name_of(video)
     with open_container(video) as container:
-        every = list(container.streams.subtitles)
-        if not every:
+        all_tracks = list(container.streams.subtitles)
+        if not all_tracks:
             return None
-        streams = [stream for stream in every if stream.codec_context and stream.codec_context.codec.text_sub]
+        streams = [
+            stream for stream in all_tracks if stream.codec_context and stream.codec_context.codec.text_sub
+        ]
         if not streams:
             raise DialogueError(f"{name} holds only {NEEDS_OCR}")
         if language:
             codes = ", ".join(sorted({stream.language or "und" for stream in streams}))
-            streams = [stream for stream in streams if _short(stream.language) in (_short(language), "")]
+            streams = [
+                stream for stream in streams if _short_code(stream.language) in (_short_code(language), "")
+            ]
             if not streams:
                 raise DialogueError(f"{name} has no text track in {language!r}, only in: {codes}")
-        heard = [_short(sound.language) for sound in sound_tracks(container)[:1]]
-        wanted = [_short(language)] if language else [*heard, "en"]
+        spoken = [_short_code(sound.language) for sound in sound_tracks(container)[:1]]
+        wanted = [_short_code(language)] if language else [*spoken, "en"]
         events = _events(container, streams)
         most = max(map(len, events.values()))
 
-        def promise(stream: Stream) -> tuple:
+        def rank(stream: Stream) -> tuple:
             count = len(events[stream.index])
             # A track of a few cues holds only signs and foreign speech.
-            whole = count > most / 4 and not stream.disposition & Disposition.comment
-            return whole, *(_short(stream.language) == code for code in wanted if code), count
+            is_complete = count > most / 4 and not stream.disposition & Disposition.comment
+            in_language = [_short_code(stream.language) == code for code in wanted if code]
+            return is_complete, in_language, count
 
-        best = max(streams, key=promise)
-        track = f"text track {every.index(best) + 1} of {len(every)}"
+        best = max(streams, key=rank)
+        track = f"text track {all_tracks.index(best) + 1} of {len(all_tracks)}"
         chosen = events[best.index]
         note = f"subtitles from the video's {track} ({best.language or 'no language'}, {len(chosen)} cues)"
         return Cues.from_events(chosen, f"{track} in {name}", note) if chosen else None
 
 
-def _short(code: str | None) -> str:
+def _short_code(code: str | None) -> str:
     code = (code or "").lower()[:3]
     return SHORT_CODES.get(code, code[:2])
 
@@ -73,17 +78,19 @@ def _events(container: InputContainer, streams: list[Any]) -> dict[int, list[Eve
     origin = (container.start_time or 0) / av.time_base
     with suppress(av.FFmpegError):  # the frames' reader reports a file that is cut short
         for packet in container.demux(streams):
-            found = events[packet.stream.index]
+            found = events[packet.stream_index]
             if packet.pts is None or packet.time_base is None or not packet.size or len(found) > MAX_CUES:
                 continue
             tick = float(packet.time_base)
             start = packet.pts * tick - origin
             with suppress(av.FFmpegError):
-                found += [(start, start + (packet.duration or 0) * tick, *said) for said in _said(packet)]
+                found += [
+                    (start, start + (packet.duration or 0) * tick, *cue) for cue in _decode_cues(packet)
+                ]
     return events
 
 
-def _said(packet: Any) -> list[tuple[str, str]]:
+def _decode_cues(packet: Any) -> list[tuple[str, str]]:
     """The speaker and styled text of each cue in a packet. Both are UTF-8, by the formats' own rules."""
     if packet.stream.codec_context.name == "webvtt":  # FFmpeg's decoder would drop <v Ann>
         return [("", bytes(packet).decode(errors="replace"))]

@@ -7,7 +7,7 @@ import pytest
 import facemil
 from facemil.cli import main
 from facemil.video.decode import open_video
-from facemil.video.shots import HOLD, change_ratios, mark_shots
+from facemil.video.shots import PARAMS, change_ratios, mark_shots
 
 
 def timed(pictures, rate=25):
@@ -126,7 +126,8 @@ def test_frames_are_held_back_only_briefly(film):
             yield frame
 
     with open_video(timed(film)) as video:
-        assert max(read[-1] - frame.time for frame, _, _ in mark_shots(noted(video))) < HOLD + 0.05
+        waits = [read[-1] - frame.time for frame, _, _ in mark_shots(noted(video))]
+    assert max(waits) < PARAMS.max_wait_seconds + 0.05
 
 
 @pytest.mark.parametrize(

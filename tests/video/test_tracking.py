@@ -23,13 +23,13 @@ def follow(old, new):
 
 
 @pytest.mark.parametrize(("shift", "angle", "scale"), [(0, 0, 1), (3.3 - 2j, 3, 1), (-20 + 11j, 0, 1.04)])
-def test_the_follower_recovers_a_similarity_and_sees_no_lips_in_it(shift, angle, scale):
+def test_following_recovers_a_similarity_and_sees_no_lips_in_it(shift, angle, scale):
     old, warp = texture(0, blur=5), cv2.getRotationMatrix2D((160, 100), angle, scale)
     warp[:, 2] += complex(shift).real, complex(shift).imag
-    centre, axis, link, mouth, _ = follow(old, cv2.warpAffine(old, warp, (320, 200)))
+    centre, axis, correlation, mouth, _ = follow(old, cv2.warpAffine(old, warp, (320, 200)))
     assert abs(centre - (160 + 100j + shift)) < 0.3
     assert abs(axis - 60 * scale * np.exp(-1j * np.radians(angle))) < 0.6
-    assert link > 0.98 and mouth < 0.04
+    assert correlation > 0.98 and mouth < 0.04
 
 
 def test_a_mouth_that_opens_shows_at_the_mouth_alone():

@@ -8,6 +8,8 @@ from facemil import read_dialogue
 from facemil.errors import DialogueError
 from facemil.video.text_track import embedded_cues
 
+SPEAKERS = ["Marta", "Osvald"] * 5
+TEXTS = [f"We have counted {number} boats." for number in range(10)]
 SUBRIP = "1\n00:00:01,000 --> 00:00:02,000\nx\n\n"
 TEMPLATES = {
     "srt": SUBRIP.encode(),
@@ -43,12 +45,10 @@ def film(path, tracks, start=0):
     ("kind", "cue"),
     [("srt", "<i>{}: {}</i>"), ("webvtt", "<v {}>{}"), ("ass", "0,0,Default,{},0,0,0,,{{\\i1}}{}")],
 )
-def test_a_text_track_gives_lines_in_the_videos_time(kind, cue, play, tmp_path):
-    path = film(
-        tmp_path / "e.mkv", [(kind, "eng", list(map(cue.format, play.speakers, play.texts)))], start=7
-    )
+def test_a_text_track_gives_lines_in_the_videos_time(kind, cue, tmp_path):
+    path = film(tmp_path / "e.mkv", [(kind, "eng", list(map(cue.format, SPEAKERS, TEXTS)))], start=7)
     lines = read_dialogue(embedded_cues(path))
-    assert (list(lines.speaker), list(lines.text)) == (play.speakers, play.texts)
+    assert (list(lines.speaker), list(lines.text)) == (SPEAKERS, TEXTS)
     np.testing.assert_allclose([lines.start[:2], lines.end[:2]], [[1, 4], [3.5, 6.5]])
     assert "track 1 of 1 (eng, 10 cues)" in lines.note
 
