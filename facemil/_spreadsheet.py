@@ -3,8 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +20,20 @@ DECIMALS = 3
 # Text that already starts with apostrophes gets one more, so that `unguarded` undoes `guarded` exactly.
 FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 DELIMITERS = ",;\t|"
-MOST_TITLE_ROWS = 50
+MAX_TITLE_ROWS = 50  # above the header
+SAMPLE_LINES = 200  # that show the delimiter of a table with no header
+COMMENT = re.compile(r"#(\s|$)")
 NUMBER = re.compile(r"-?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d\d?)?")
 CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
-SEPARATOR = re.compile(r"(?<=\d)(?:\s(?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},))")  # of thousands, for certain
+# As in `1 234`, `1,234.5` and `1.234,5`, where it cannot be a decimal mark.
+THOUSANDS_SEPARATOR = re.compile(r"(?<=\d)(?:\s(?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},))")
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """The rows of a CSV file that a user wrote."""
+
     delimiter: str
     columns: list[str]  # of the last header
     rows: list[tuple[str, dict[str, str]]]  # where each row is, for messages, and its cells by column
@@ -68,43 +75,70 @@ def _text(value: str) -> str:
     return guarded(value).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def split_rows(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the line number and the stripped cells of each row that is not empty. May raise csv.Error."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    for record in reader:
+        cells = [cell.strip() for cell in record]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def find_delimiter(text: str, is_header: Callable[[list[str]], bool]) -> str:
+    """Return the delimiter that makes one of the first rows a header, or else the one on most lines.
+
+    `csv.Sniffer` will not do: a title above the header, or commas in the text, mislead it.
+    """
+    for delimiter in DELIMITERS:
+        first_rows = (cells for _, cells in split_rows(text, delimiter) if not COMMENT.match(cells[0]))
+        with suppress(csv.Error):
+            if any(map(is_header, islice(first_rows, MAX_TITLE_ROWS + 1))):
+                return delimiter
+    first_lines = text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
+    return max(DELIMITERS, key=lambda delimiter: sum(delimiter in line for line in first_lines))
+
+
 def read_sheet(path: Path, required: str, known: Collection[str]) -> Sheet:
+    """Read a CSV file, as `parse_sheet` reads its text."""
     return parse_sheet(read_text(path), path, required, known)
 
 
 def parse_sheet(text: str, path: Path, required: str, known: Collection[str]) -> Sheet:
-    """The rows below the header, which is the first row that names the `required` column.
+    """Return the rows below the header, which is the first row that names the `required` column.
 
-    Empty rows and rows that start with "# " are passed over, and so are columns that are not `known`.
+    Empty rows, rows that start with "# " and columns that are not `known` are passed over. `path` is used
+    in messages. Raises InputError if there is no header, or a row does not fit it.
     """
-    for delimiter in DELIMITERS:
-        columns: list[str] = []
-        rows = []
-        for number, (where, cells) in enumerate(_records(text, delimiter, path)):
-            titles = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-            # Files that were joined end to end have a header each.
-            if required in titles and (not columns or {*titles} <= {*known, *columns, ""}):
-                if twice := [name for name in known if titles.count(name) > 1]:
-                    raise InputError(f"{where} has two columns named {twice[0]}: remove one")
-                columns = titles
-            elif columns:
-                rows.append((where, _row(where, cells, columns, known)))
-            elif number > MOST_TITLE_ROWS:
-                break
-        if columns:
-            return Sheet(delimiter, columns, rows)
-    raise InputError(f"{path} has no header row with the column {required!r}; use {','.join(known)}")
+    delimiter = find_delimiter(text, lambda cells: required in _titles(cells))
+    columns: list[str] = []
+    rows = []
+    for where, cells in _sheet_rows(text, delimiter, path):
+        titles = _titles(cells)
+        # Files that were joined end to end have a header each.
+        only_titles = not columns or {*titles} <= {*known, *columns, ""}
+        if required in titles and only_titles:
+            if repeated := [name for name in known if titles.count(name) > 1]:
+                raise InputError(f"{where} has two columns named {repeated[0]}: remove one")
+            columns = titles
+        elif columns:
+            rows.append((where, _row(where, cells, columns, known)))
+    if not columns:
+        raise InputError(f"{path} has no header row with the column {required!r}; use {','.join(known)}")
+    return Sheet(delimiter, columns, rows)
 
 
-def _records(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+def _titles(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
+
+
+def _sheet_rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str]]]:
+    line = 0
     try:
-        for record in reader:
-            cells = [unguarded(cell.strip()) for cell in record]
-            if any(cells) and not re.match(r"#(\s|$)|```", cells[0]):
-                yield f"{path}, line {reader.line_num}", cells
+        for line, cells in split_rows(text, delimiter):
+            if not COMMENT.match(cells[0]):
+                yield f"{path}, line {line}", [unguarded(cell) for cell in cells]
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: not CSV ({error})") from error
+        raise InputError(f"{path}, line {line + 1}: not CSV ({error})") from error
 
 
 def _row(where: str, cells: list[str], columns: list[str], known: Collection[str]) -> dict[str, str]:
@@ -119,14 +153,18 @@ def _row(where: str, cells: list[str], columns: list[str], known: Collection[str
 
 
 def read_number(typed: str, delimiter: str, where: str) -> float:
-    """A number, or a time on a clock in seconds, as it was typed in a sheet with this delimiter."""
+    """Return the value of a number, or the seconds of a time such as 1:30.5. See `with_point`."""
     parts = with_point(typed, delimiter, where).split(":")
     return sum(float(part) * 60**place for place, part in enumerate(reversed(parts)))
 
 
 def with_point(typed: str, delimiter: str, where: str) -> str:
-    """A number, or a time on a clock, with a decimal point and no thousands separator."""
-    text = SEPARATOR.sub("", typed)
+    """Rewrite a typed number or time with a decimal point and no thousands separator.
+
+    `delimiter` is that of its sheet, and `where` names its cell in messages. Raises InputError if the text
+    is no number, or could be either of two.
+    """
+    text = THOUSANDS_SEPARATOR.sub("", typed)
     # Spreadsheets use semicolons where the comma is the decimal mark.
     if AMBIGUOUS.fullmatch(text) and delimiter != ";":
         raise InputError(f"{where} is {text}: write {text.replace(',', '')} or {text.replace(',', '.')}")

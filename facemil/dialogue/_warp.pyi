@@ -2,11 +2,12 @@ from numpy.typing import NDArray
 
 def longest_chain(columns: NDArray) -> NDArray: ...
 def warp(
-    heard: NDArray,
-    written: NDArray,
-    worth: NDArray,
+    subtitle_words: NDArray,
+    transcript_words: NDArray,
+    match_scores: NDArray,
     breaks: NDArray,
-    opens: NDArray,
-    first: NDArray,
-    last: NDArray,
+    starts_speech: NDArray,
+    first_column: NDArray,
+    last_column: NDArray,
+    params: object,
 ) -> NDArray: ...

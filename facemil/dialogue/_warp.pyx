@@ -1,32 +1,24 @@
 # cython: boundscheck=False, wraparound=False, initializedcheck=False
-"""Dynamic time warping of the subtitles' words onto the transcript's, within a band."""
+"""The two sequential loops of alignment.py: chaining anchors, and dynamic time warping within a band."""
 
 import numpy as np
 
 from libc.stdint cimport int32_t, int64_t, uint8_t
 
+# The moves of a path through the table.
 cdef enum:
-    PAIR, SKIP_HEARD, SKIP_WRITTEN
+    PAIR, SKIP_SUBTITLE_WORD, SKIP_TRANSCRIPT_WORD
 
-# Scores are in hundredths of a common word's match, so that every machine finds the same path.
 cdef enum:
-    UNREACHED = -2000000000
-    MISMATCH = 40
-    UNWRITTEN = 40
-
-# By the break before a subtitle's word: none, a sentence, a cue, a marked change of speaker.
-# Subtitles drop whole speeches between cues more readily than words within a sentence.
-cdef int32_t[4] UNHEARD = [15, 6, 3, 4]
-# For passing into the next speech there.
-cdef int32_t[4] NEW_SPEECH = [-220, -110, 0, 0]
-# For the word being the first of a speech, and for it not being so.
-cdef int32_t[4] OPENING = [-220, -90, 35, 70]
+    UNREACHED = -2000000000  # the score of a cell outside the band
+    CUE_BREAK = 2  # alignment.Break.CUE
 
 
 def longest_chain(const int64_t[::1] columns):
-    """The indices of a longest strictly rising subsequence, by patience sorting."""
+    """Return the indices of a longest strictly rising subsequence of `columns`, by patience sorting."""
     cdef Py_ssize_t count = columns.shape[0], length = 0, index, low, high, middle
-    cdef int64_t[::1] ends = np.empty(count + 1, np.int64), before = np.empty(count + 1, np.int64)
+    # ends[k] is the index that ends the best chain of k + 1 values so far.
+    cdef int64_t[::1] ends = np.empty(count + 1, np.int64), previous = np.empty(count + 1, np.int64)
     with nogil:
         for index in range(count):
             low, high = 0, length
@@ -36,64 +28,88 @@ def longest_chain(const int64_t[::1] columns):
                     low = middle + 1
                 else:
                     high = middle
-            before[index] = ends[low - 1] if low else -1
+            previous[index] = ends[low - 1] if low else -1
             ends[low] = index
             length = max(length, low + 1)
     for index in range(length - 1, 0, -1):
-        ends[index - 1] = before[ends[index]]
+        ends[index - 1] = previous[ends[index]]
     return np.array(ends[:length])
 
 
 def warp(
-    const int64_t[::1] heard,
-    const int64_t[::1] written,
-    const int32_t[::1] worth,
+    const int64_t[::1] subtitle_words,
+    const int64_t[::1] transcript_words,
+    const int32_t[::1] match_scores,
     const uint8_t[::1] breaks,
-    const uint8_t[::1] opens,
-    const int64_t[::1] first,
-    const int64_t[::1] last,
+    const uint8_t[::1] starts_speech,
+    const int64_t[::1] first_column,
+    const int64_t[::1] last_column,
+    params,
 ):
-    """For each heard word, the written word that it is paired with, equal or not, or -1.
+    """Return, for each subtitle word, the index of the transcript word on the best path, or -1.
 
-    `worth` and `breaks` describe the heard words, and `opens` marks each speech's first written word. After i
-    heard words the path has passed from first[i] to last[i] written ones. Both rise with i, and
-    first[i + 1] <= last[i]. Written words before and after the path cost nothing.
+    Cell (row, column) holds the best score for the first `row` subtitle words and the first `column`
+    transcript words. Transcript words before and after the path cost nothing. Two words on the path may
+    differ.
+
+    subtitle_words (n,), transcript_words (m,): equal words have equal numbers.
+    match_scores (n,): what each subtitle word gains by being paired with an equal word.
+    breaks (n + 1,): the Break before each subtitle word.
+    starts_speech (m + 1,): 1 at the first word of each speech.
+    first_column, last_column (n + 1,): the band, inclusive. Both rise, and neighbouring rows overlap.
+    params: an AlignmentParams, which holds the other scores.
     """
-    cdef Py_ssize_t rows = heard.shape[0], row, column, base
-    cdef int64_t[::1] offsets = np.concatenate([[0], np.cumsum(np.subtract(last, first) + 1)])
-    cdef uint8_t[::1] moves = np.empty(offsets[rows + 1], np.uint8)
-    cdef int32_t[::1] scores = np.full(written.shape[0] + 1, UNREACHED, np.int32)
-    cdef int64_t[::1] pairs = np.full(rows, -1, np.int64)
-    cdef int32_t best, other, left, corner, above
-    cdef uint8_t move, before, after
+    cdef int32_t mismatch_cost = params.mismatch_cost
+    cdef int32_t skip_subtitle_cost = params.skip_subtitle_cost
+    cdef int32_t[4] skip_transcript_cost = params.skip_transcript_cost
+    cdef int32_t[4] skip_into_speech_cost = params.skip_into_speech_cost
+    cdef int32_t[4] speech_start_score = params.speech_start_score
 
-    scores[first[0] : last[0] + 1] = 0
+    cdef Py_ssize_t rows = subtitle_words.shape[0], row, column, row_offset
+    cdef int64_t[::1] offsets = np.concatenate([[0], np.cumsum(np.subtract(last_column, first_column) + 1)])
+    cdef uint8_t[::1] moves = np.empty(offsets[rows + 1], np.uint8)  # of every cell in the band
+    cdef int32_t[::1] scores = np.full(transcript_words.shape[0] + 1, UNREACHED, np.int32)  # of one row
+    cdef int64_t[::1] pairs = np.full(rows, -1, np.int64)
+    cdef int32_t best, score, left, diagonal, above
+    cdef uint8_t move, break_before, break_after
+
+    scores[first_column[0] : last_column[0] + 1] = 0
     with nogil:
         for row in range(1, rows + 1):
-            before, after = breaks[row - 1], breaks[row] if row < rows else 2
-            base = offsets[row] - first[row]
-            corner = scores[first[row] - 1] if first[row] > first[row - 1] else UNREACHED
-            left = UNREACHED
-            for column in range(first[row], last[row] + 1):
+            break_before = breaks[row - 1]
+            break_after = breaks[row] if row < rows else CUE_BREAK
+            row_offset = offsets[row] - first_column[row]
+            left = diagonal = UNREACHED
+            if first_column[row] > first_column[row - 1]:
+                diagonal = scores[first_column[row] - 1]
+            for column in range(first_column[row], last_column[row] + 1):
                 above = scores[column]
-                best, move = above - UNWRITTEN, SKIP_HEARD
+                best, move = above - skip_subtitle_cost, SKIP_SUBTITLE_WORD
                 if column:
-                    other = corner + (worth[row - 1] if heard[row - 1] == written[column - 1] else -MISMATCH)
-                    other += opens[column - 1] * OPENING[before]
-                    if other > best:
-                        best, move = other, PAIR
-                    other = left - UNHEARD[after] + opens[column - 1] * NEW_SPEECH[after]
-                    if other > best:
-                        best, move = other, SKIP_WRITTEN
-                scores[column], moves[base + column] = best, move
-                left, corner = best, above
+                    score = diagonal + starts_speech[column - 1] * speech_start_score[break_before]
+                    if subtitle_words[row - 1] == transcript_words[column - 1]:
+                        score += match_scores[row - 1]
+                    else:
+                        score -= mismatch_cost
+                    if score > best:
+                        best, move = score, PAIR
 
-    row, column = rows, first[rows] + np.argmax(scores[first[rows] : last[rows] + 1])
+                    score = left - skip_transcript_cost[break_after]
+                    score -= starts_speech[column - 1] * skip_into_speech_cost[break_after]
+                    if score > best:
+                        best, move = score, SKIP_TRANSCRIPT_WORD
+                scores[column] = best
+                moves[row_offset + column] = move
+                left, diagonal = best, above
+
+    # Follow the moves back from the best cell of the last row.
+    row = rows
+    column = first_column[rows] + np.argmax(scores[first_column[rows] : last_column[rows] + 1])
     while row:
-        move = moves[offsets[row] + column - first[row]]
-        if move != SKIP_WRITTEN:
+        move = moves[offsets[row] + column - first_column[row]]
+        if move != SKIP_TRANSCRIPT_WORD:
             row -= 1
-        if move != SKIP_HEARD:
+        if move != SKIP_SUBTITLE_WORD:
             column -= 1
         if move == PAIR:
             pairs[row] = column

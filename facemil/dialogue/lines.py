@@ -58,12 +58,14 @@ class Dialogue:
     ) -> "Dialogue":
         """Lines from your own diarisation, in any order. A single value stands for every line.
 
-        A speaker or a text that is None or NaN is empty, and one that is a number becomes a string.
+        Each argument is the column of the same name. A speaker or a text that is None or NaN is empty, and
+        one that is a number becomes a string. Raises InputError if the columns do not fit together.
         """
         given: Any = start, end, speaker, scene, text, visible
         dtypes = np.float64, np.float64, object, np.int32, object, bool
         try:
-            columns = np.broadcast_arrays(*map(np.atleast_1d, map(np.asarray, given, dtypes)))
+            arrays = [np.atleast_1d(array) for array in map(np.asarray, given, dtypes)]
+            columns = np.broadcast_arrays(*arrays)
         except ValueError as error:
             raise InputError(f"each column must hold one value for each line: {error}") from None
         order = np.argsort(columns[0], kind="stable")
@@ -72,8 +74,13 @@ class Dialogue:
 
 
 def _strings(values: NDArray) -> NDArray:
-    return np.frompyfunc(lambda value: "" if value is None or value != value else str(value), 1, 1)(values)
+    def as_string(value: object) -> str:
+        is_missing = value is None or value != value  # NaN differs from itself
+        return "" if is_missing else str(value)
+
+    return np.frompyfunc(as_string, 1, 1)(values)
 
 
 def join_notes(*notes: str) -> str:
+    """Join the notes that are not empty into one."""
     return "; ".join(filter(None, notes))

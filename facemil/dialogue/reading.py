@@ -1,31 +1,47 @@
-"""Subtitles and a transcript in, timed and named lines out."""
+"""`read_dialogue`: from subtitles and a transcript to timed lines with their speakers.
+
+The cues are cut into turns, and the turns into sentences. alignment.py finds each sentence in the transcript.
+A turn then takes the speaker and the scene of the speech that its sentences were found in, and is split if
+they were found in the speeches of several people. With no transcript, the subtitles' own labels are used.
+"""
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from facemil.dialogue.alignment import Break, align
-from facemil.dialogue.characters import Aliases, characters, read_aliases
+from facemil.dialogue.alignment import Alignment, Break, align
 from facemil.dialogue.lines import WELL_MATCHED, Dialogue, join_notes
-from facemil.dialogue.names import Label
-from facemil.dialogue.source import spoken
-from facemil.dialogue.speeches import Speech
+from facemil.dialogue.speakers import Aliases, Label, character_names, read_aliases
 from facemil.dialogue.subtitles import Cues, read_subtitles
-from facemil.dialogue.transcript import read_transcript
-from facemil.dialogue.turns import Turn, carry_names, read_turns, share_time
+from facemil.dialogue.text import without_brackets
+from facemil.dialogue.transcripts import read_transcript
+from facemil.dialogue.transcripts.speeches import Speech
+from facemil.dialogue.turns import Turn, read_turns, share_time
 from facemil.errors import DialogueError
 
-LEAST_COVERAGE = 0.25
-LEAST_NAMED = 0.1  # subtitles that name fewer lines name the voices off screen, which would mislead
-LEAST_PLACED = 0.25  # of a turn's text: a stray "Oh." that matches says little of the rest
-SCENE_PAUSE = 10.0  # seconds of silence that part scenes where nothing else does
-SENTENCE_END = re.compile(r"(?<=[.!?…] )(?<!Mr\. )(?<!Mrs\. )(?<!Dr\. )(?=\W{0,9}\w)|(?<=[。！？])(?=\w)")
-NOBODY = Label("")
+SENTENCE_BREAK = re.compile(
+    r"(?<=[.!?…] )(?<!Mr\. )(?<!Mrs\. )(?<!Dr\. )(?=\W{0,9}\w)"
+    r"|(?<=[。！？])(?=\w)"  # in scripts without spaces
+)
+
+
+@dataclass(frozen=True)
+class ReadingParams:
+    """When a source of names is trusted. All were set by hand, on real subtitles and fan transcripts."""
+
+    min_coverage: float = 0.25  # share of the shorter text that agrees, or the transcript is refused
+    min_named: float = 0.1  # share of turns; subtitles that label fewer label only the voices off screen
+    min_found: float = 0.25  # share of a turn's text: a stray "Oh." that matches says little of the rest
+    scene_pause: float = 10.0  # seconds of silence that start a scene, where no transcript says
+
+
+PARAMS = ReadingParams()
 
 
 def read_dialogue(
@@ -38,9 +54,18 @@ def read_dialogue(
 ) -> Dialogue:
     """Find who speaks each line of the subtitles, from the transcript or from the subtitles' own labels.
 
-    `encoding` overrides detection for the subtitles and the transcript. `aliases` is an alias file, or a
-    mapping from a label to the character's name. `rate` is the video's frames a second, for subtitles that
-    count frames. Raises DialogueError if a file cannot be read, or if no speakers can be told.
+    Args:
+        subtitles: a subtitle file, or cues from elsewhere.
+        transcript: a transcript or script file.
+        encoding: overrides detection for both files.
+        aliases: an alias file, or a mapping from a label to the character's name.
+        rate: the video's frames a second, for subtitles that count frames.
+
+    Returns:
+        A Dialogue with a line for each speaker's part of each cue.
+
+    Raises:
+        DialogueError: if a file cannot be read, or no speakers can be told.
     """
     cues = subtitles if isinstance(subtitles, Cues) else read_subtitles(Path(subtitles), encoding, rate)
     if not isinstance(aliases, Mapping):
@@ -48,106 +73,134 @@ def read_dialogue(
     turns = read_turns(cues)
     if not turns:
         raise DialogueError(f"{cues.source} holds no speech")
-    carry_names(turns)
-    named = sum(bool(turn.label and turn.label.name) for turn in turns)
-    self_named, note = named >= LEAST_NAMED * len(turns), cues.note
+
+    n_named = sum(bool(turn.name) for turn in turns)
+    names_itself = n_named >= PARAMS.min_named * len(turns)
+    note = cues.note
     if transcript is not None:
         try:
-            return _with_transcript(turns, cues, Path(transcript), encoding, aliases)
+            return _named_by_transcript(turns, cues, Path(transcript), encoding, aliases)
         except DialogueError as error:
-            if not self_named:
+            if not names_itself:
                 raise
             note = join_notes(note, str(error), "the names are the subtitles' own")
-    if not self_named:
+    if not names_itself:
         raise DialogueError(
-            f"{cues.source} names the speaker of {named} of its {len(turns)} lines: give a transcript too"
+            f"{cues.source} names the speaker of {n_named} of its {len(turns)} lines: give a transcript too"
         )
-    names = characters((turn.label.name for turn in turns if turn.label), aliases)
-    return replace(_dialogue([_renamed(turn, turn.label, names) for turn in turns]), note=note)
+    names = character_names((turn.name for turn in turns), aliases)
+    return replace(_as_dialogue(turns, names, _scenes_by_pauses(turns)), note=note)
 
 
-def _with_transcript(
+def _named_by_transcript(
     turns: list[Turn], cues: Cues, path: Path, encoding: str | None, aliases: Aliases
 ) -> Dialogue:
     speeches = read_transcript(path, encoding)
     # Subtitles often put two speakers in a cue without a dash, so each sentence finds its own.
-    sentences = [SENTENCE_END.split(turn.text) for turn in turns]
-    breaks = []
-    for turn, parts in zip(turns, sentences, strict=True):
-        breaks += [Break.SPEAKER if turn.changes else Break.CUE] + [Break.SENTENCE] * (len(parts) - 1)
-    texts = [" ".join(speech.lines) for speech in speeches]
-    found = align([part for parts in sentences for part in parts], breaks, list(map(spoken, texts)))
-    if found.coverage < LEAST_COVERAGE:
+    sentences = [SENTENCE_BREAK.split(turn.text) for turn in turns]
+    alignment = _align_sentences(turns, sentences, speeches)
+    matched = f"only {alignment.matched:.0%} of the subtitles' words"
+    if alignment.coverage < PARAMS.min_coverage:
         raise DialogueError(
-            f"{path} does not match {cues.source}: only {found.matched:.0%} of the subtitles' words matched, "
+            f"{path} does not match {cues.source}: {matched} matched, "
             "so it may be for another episode, or in another language or encoding"
         )
 
-    for speech, text in zip(speeches, texts, strict=True):
-        speech.label = speech.label.heard_as(text)
-    sources = (
-        speeches[number] if number >= 0 and (certain or not speeches[number].doubtful) else None
-        for number, certain in zip(found.speech.tolist(), found.certain.tolist(), strict=True)
-    )
-    own = [turn.label.name for turn in turns if turn.label]
-    names = characters([*(speech.label.name for speech in speeches if not speech.doubtful), *own], aliases)
-    cast = {names[speech.label.name] for speech in speeches} - {""}
+    transcript_names = [speech.label.name for speech in speeches if not speech.unlabelled]
+    names = character_names([*transcript_names, *(turn.name for turn in turns)], aliases)
+    cast = {names[name] for name in transcript_names} - {""}
+
     lines, scenes = [], []
-    for turn, parts in zip(turns, sentences, strict=True):
-        for line, source in _split(turn, parts, [next(sources) for _ in parts]):
-            lines.append(_renamed(line, _label(turn.label, source, names, cast), names))
-            scenes.append(source.scene if source else 0)
-    dialogue = _dialogue(lines, scenes if speeches[0].scene != speeches[-1].scene else None)
-    note = cues.note
-    if found.matched < WELL_MATCHED:
-        note = join_notes(note, f"only {found.matched:.0%} of the subtitles' words are in the transcript")
-    return replace(dialogue, matched=found.matched, note=note)
+    found_in = iter(_speech_of_each_sentence(alignment, speeches))
+    for turn, own_sentences in zip(turns, sentences, strict=True):
+        own_speeches = list(islice(found_in, len(own_sentences)))
+        for part, speech in _split_by_speaker(turn, own_sentences, own_speeches):
+            label = _choose_label(turn.label, speech, is_in_cast=names[turn.name] in cast)
+            lines.append(replace(part, label=label))
+            scenes.append(speech.scene if speech else 0)
+
+    has_scenes = speeches[0].scene != speeches[-1].scene
+    dialogue = _as_dialogue(lines, names, _fill_scenes(scenes) if has_scenes else _scenes_by_pauses(lines))
+    warning = f"{matched} are in the transcript" if alignment.matched < WELL_MATCHED else ""
+    return replace(dialogue, matched=alignment.matched, note=join_notes(cues.note, warning))
 
 
-def _split(
-    turn: Turn, sentences: list[str], sources: list[Speech | None]
+def _align_sentences(turns: list[Turn], sentences: list[list[str]], speeches: list[Speech]) -> Alignment:
+    """`sentences` holds a list for each turn."""
+    texts, breaks = [], []
+    for turn, own_sentences in zip(turns, sentences, strict=True):
+        texts += own_sentences
+        breaks.append(Break.SPEAKER if turn.new_speaker else Break.CUE)
+        breaks += [Break.SENTENCE] * (len(own_sentences) - 1)
+    return align(texts, breaks, [without_brackets(speech.text) for speech in speeches])
+
+
+def _speech_of_each_sentence(alignment: Alignment, speeches: list[Speech]) -> list[Speech | None]:
+    """A paragraph with no label may be a stage direction, so it counts only where the match is certain."""
+    found: list[Speech | None] = []
+    for number, certain in zip(alignment.speech.tolist(), alignment.certain.tolist(), strict=True):
+        is_believed = number >= 0 and (certain or not speeches[number].unlabelled)
+        found.append(speeches[number] if is_believed else None)
+    return found
+
+
+def _split_by_speaker(
+    turn: Turn, sentences: list[str], speeches: list[Speech | None]
 ) -> list[tuple[Turn, Speech | None]]:
-    """Cut a turn where its sentences come from different speakers. An unplaced one joins its neighbour."""
-    placed = [source for source in sources if source]
-    known = sum(len(sentence) for sentence, source in zip(sentences, sources, strict=True) if source)
-    if known < LEAST_PLACED * len(turn.text):
+    """Cut a turn where its sentences come from different speakers, and return each part with its speech."""
+    found = [speech for speech in speeches if speech]
+    found_length = sum(len(sentence) for sentence, speech in zip(sentences, speeches, strict=True) if speech)
+    if found_length < PARAMS.min_found * len(turn.text):
         return [(turn, None)]
-    if len({source.label for source in placed}) < 2:
-        return [(turn, placed[0])]
-    filled = [placed[0]]
-    for source in sources:
-        filled.append(source or filled[-1])
-    pairs = zip(sentences, filled[1:], strict=True)
+    if len({speech.label for speech in found}) == 1:
+        return [(turn, found[0])]
+
+    # A sentence that was not found goes with the one before it.
+    pairs = []
+    latest = found[0]
+    for sentence, speech in zip(sentences, speeches, strict=True):
+        latest = speech or latest
+        pairs.append((sentence, latest))
     runs = [list(run) for _, run in groupby(pairs, key=lambda pair: pair[1].label)]
     texts = ["".join(sentence for sentence, _ in run).strip() for run in runs]
-    return [
-        (replace(turn, start=start, end=end, text=text), run[0][1])
-        for run, text, (start, end) in zip(runs, texts, share_time(turn.start, turn.end, texts), strict=True)
-    ]
+    parts: list[tuple[Turn, Speech | None]] = []
+    for run, text, (start, end) in zip(runs, texts, share_time(turn.start, turn.end, texts), strict=True):
+        _, first_speech = run[0]
+        parts.append((replace(turn, start=start, end=end, text=text), first_speech))
+    return parts
 
 
-def _label(own: Label | None, speech: Speech | None, names: Aliases, cast: set[str]) -> Label | None:
+def _choose_label(subtitle_label: Label | None, speech: Speech | None, *, is_in_cast: bool) -> Label | None:
     """The transcript's speaker or, where it has none, the subtitles' if that is one of its characters."""
-    if speech:
-        return Label(speech.label.name, speech.label.visible and (own is None or own.visible))
-    return own if own and names[own.name] in cast else None
+    if speech is None:
+        return subtitle_label if is_in_cast else None
+    label = speech.label.with_direction(speech.text)
+    if subtitle_label and not subtitle_label.visible:
+        return label._replace(visible=False)
+    return label
 
 
-def _renamed(turn: Turn, label: Label | None, names: Aliases) -> Turn:
-    turn.label = label and Label(names[label.name], label.visible)
-    return turn
+def _fill_scenes(scenes: list[int]) -> NDArray:
+    """Number the lines' scenes from 0. A line with none (0) stays in the scene before, or joins the first."""
+    first_scene = next(filter(None, scenes), 0)
+    filled = np.maximum.accumulate(np.maximum(scenes, first_scene))
+    return np.unique(filled, return_inverse=True)[1]
 
 
-def _dialogue(turns: list[Turn], scenes: list[int] | None = None) -> Dialogue:
-    start, end = np.array([[turn.start for turn in turns], [turn.end for turn in turns]])
-    if scenes is None:
-        scene = np.cumsum(np.append(0, start[1:] - np.maximum.accumulate(end)[:-1] >= SCENE_PAUSE))
-    else:
-        # A line that the transcript lacks stays in the scene before it, or joins the first.
-        reached = np.maximum.accumulate(np.maximum(scenes, next(filter(None, scenes), 0)))
-        scene = np.unique(reached, return_inverse=True)[1]
-    labels = [turn.label or NOBODY for turn in turns]
-    speaker, visible = zip(*labels, strict=True)
+def _scenes_by_pauses(turns: list[Turn]) -> NDArray:
+    start = np.array([turn.start for turn in turns])
+    latest_end = np.maximum.accumulate([turn.end for turn in turns])
+    starts_scene = start[1:] - latest_end[:-1] >= PARAMS.scene_pause
+    return np.cumsum(np.append(0, starts_scene))
+
+
+def _as_dialogue(turns: list[Turn], names: Mapping[str, str], scenes: NDArray) -> Dialogue:
+    """`names` gives the character's name for each name as it is written."""
     return Dialogue.from_arrays(
-        start, end, speaker, scene=scene, text=[turn.text for turn in turns], visible=visible
+        start=[turn.start for turn in turns],
+        end=[turn.end for turn in turns],
+        speaker=[names[turn.name] for turn in turns],
+        scene=scenes,
+        text=[turn.text for turn in turns],
+        visible=[turn.label is None or turn.label.visible for turn in turns],
     )

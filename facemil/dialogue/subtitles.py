@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.dialogue.source import check_limit, read_source, tidy
+from facemil.dialogue.text import check_limit, clean, read_clean_text
 from facemil.errors import DialogueError
 
 SUBTITLE_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa", ".sub", ".sbv", ".smi", ".ttml", ".sup")
@@ -22,17 +22,21 @@ NEEDS_OCR = "subtitles that are pictures (PGS or VobSub), which need OCR to beco
 VOBSUB = b"\0\0\1\xba"
 FORMATS = ("ass", "vtt", "ttml", "sami", "srt", "microdvd", "mpl2", "tmp")
 STAMP = r"(?:(\d{1,2}): ?)?(\d{1,2}): ?(\d{1,2})(?:[.,:] ?(\d{1,3})\d{0,6})?"
+# `start --> end` as people type it, perhaps behind the cue's number.
 TIMING = re.compile(rf"^(?:\d{{1,6}} +)?{STAMP} *[-–—]+ ?> *{STAMP}(?![\d:]).*", re.MULTILINE)
 BROKEN_TIMING = re.compile(
     r"^(?=[-\d].{0,30}-->)(?!\d\d:\d\d:\d\d,\d{3} --> \d\d:\d\d:\d\d,\d{3}$).*", re.MULTILINE
 )
+# WebVTT's blocks that are no cues, its cue identifiers, and the times within a cue.
 VTT_EXTRAS = re.compile(
     r"(?<=\n\n)(?:(?:NOTE|STYLE|REGION)\b.*(?:\n(?!.*-->).+)*|(?!.*-->).+(?=\n.*-->))|<[\d:]{5,9}\.\d{3}>"
 )
+# MicroDVD's first cue may give the frame rate, and a cue may have no end.
 DECLARED_RATE = re.compile(
     r"\{[01]\}\{[01]\} *([1-9]\d{0,2}(?:[.,]\d+)?)(?: ?fps)?$", re.MULTILINE | re.IGNORECASE
 )
-OPEN_ENDED, USUAL_FRAMES = re.compile(r"^\{(\d{1,9})\}\{\}", re.MULTILINE), 50
+OPEN_ENDED = re.compile(r"^\{(\d{1,9})\}\{\}", re.MULTILINE)
+USUAL_FRAMES = 50  # that such a cue is taken to last
 DRAWING = re.compile(r"\\p[1-9][^{}]*\}[^{]*")
 STYLING = re.compile(r"\{[^{}]*\}|<rt>[^<>]*|<(?!v[ .])/?[a-zA-Z][^<>]*>")
 BREAK = re.compile(r"\\[Nn]|<br ?/?>|\[br\]")
@@ -62,7 +66,7 @@ class Cues:
             if len(text) > MAX_CUE_CHARACTERS:
                 raise DialogueError(f"{source} has a cue over the limit of {MAX_CUE_CHARACTERS:,} characters")
             # A cue that is over by time 0 is never shown; those with unreadable times are put there.
-            if (text := tidy(html.unescape(text)).strip()) and max(begins, ends) > 0:
+            if (text := clean(html.unescape(text)).strip()) and max(begins, ends) > 0:
                 start.append(begins)
                 end.append(max(begins, ends))
                 texts.append(f"<v {speaker}>{text}" if speaker.strip() else text)
@@ -71,12 +75,16 @@ class Cues:
 
 
 def read_subtitles(path: Path, encoding: str | None = None, rate: float | None = None) -> Cues:
-    """`rate` is the video's frames a second, for a format that counts frames and does not declare it."""
+    """Return the cues of a subtitle file, whose format is told from its content.
+
+    `encoding` overrides detection. `rate` is the video's frames a second, for a format that counts frames
+    and does not declare it. Raises DialogueError if the file cannot be read as subtitles.
+    """
     import pysubs2
 
     if _is_pictures(path):
         raise DialogueError(f"{path} holds {NEEDS_OCR}")
-    lines = (line.strip() for line in read_source(path, encoding).split("\n"))
+    lines = (line.strip() for line in read_clean_text(path, encoding).split("\n"))
     text = re.sub(r"\n{3,}", "\n\n", "\n".join(lines).strip())
     check_limit(text.count("-->"), MAX_CUES, "cues", path)  # before the cost of parsing them
     text, note = _even_timings(text)

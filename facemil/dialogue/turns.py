@@ -1,137 +1,216 @@
-"""Cues cut where the speaker changes, with the names that the subtitles themselves give."""
+"""From subtitle cues to turns. A turn is one speaker's part of one cue.
+
+1. Text that a cue only repeats from the one before is dropped, as rolling captions need.
+2. Each cue is cut at its dashes and labels, and its time is shared among the parts.
+3. A turn with no label keeps the one before it, where the same speaker must be going on.
+"""
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from facemil.dialogue import vocabulary
-from facemil.dialogue.names import Label, is_prose, key_of, parse_label, words_of
-from facemil.dialogue.rolling import phrases
-from facemil.dialogue.source import spoken
+from facemil.dialogue.speakers import Label, name_key, name_words, parse_subtitle_label
 from facemil.dialogue.subtitles import Cues
+from facemil.dialogue.text import without_brackets
 
+# A dash or `>>` that opens a line or follows a sentence, or a voice tag.
 DASH = r"(?:[-‐–—](?![-\d])|-(?=\d+\D)|>>+)"
-CHANGE = re.compile(
+SPEAKER_CHANGE = re.compile(
     rf"^ *{DASH} *|(?<=[.!?…。！？\])\"]) +(?:[-–—] |>>+ *|-(?=[A-Z]))|(?=<v[ .])", re.MULTILINE
 )
-VOICE = re.compile(r"<v(?:\.[^ <>]*)? ?([^<>]*)>")
-COLON = re.compile(
+VOICE_TAG = re.compile(r"<v(?:\.[^ <>]*)? ?([^<>]*)>")
+# `ANN:` or `[sighs] Ann (off):`, but not `http://` or `7:40`.
+COLON_LABEL = re.compile(
     r"^ *(?:\[[^\[\]\n]*\] *)?((?:[^:：\n()\[\]]|\([^()\n]*\)|\[[^\[\]\n]*\]){1,50})[:：](?!//|(?<=\d:)\d)",
     re.MULTILINE,
 )
-BRACKET = re.compile(r"^ *[\[(（【]([^\[\]()（）【】\n]{1,50})[\])）】]:?", re.MULTILINE)
-NUMBERED = re.compile(r"[ _#]\d+$")
+BRACKET_LABEL = re.compile(r"^ *[\[(（【]([^\[\]()（）【】\n]{1,50})[\])）】]:?", re.MULTILINE)
 # In `[KEYS JINGLING]` or `[grumbles]`, but not in `[James]`.
 ACTION = re.compile(r"\b(?:[a-z]{3,}(?:ing|ed|ly|[^s]s)|[A-Z]{3,}(?:ING|ED|LY|[^S]S))$")
 HAS_WORDS = re.compile(r"\w")
 UNFINISHED = re.compile(r"(?:[\w,;:]|\.\.\.|…)$")
-TURN_PADDING = 7  # even the shortest turn takes time: as long as this many characters do
-MAX_PAUSE = 2.0  # seconds over which a name carries on to a cue without one
+
+
+@dataclass(frozen=True)
+class TurnParams:
+    """The numbers that cut cues into turns. All were set by hand, on real subtitles."""
+
+    touching: float = 0.05  # seconds between two cues that follow each other with no gap
+    rolling_share: float = 0.3  # of the cues that repeat text, in a file of rolling captions
+    rolling_lines: int = 4  # that such captions show at once, at most (CEA-608)
+    turn_padding: int = 7  # characters: even the shortest turn takes as long as this many do
+    max_pause: float = 2.0  # seconds over which a name carries on to a cue without one
+    # A file labels every change of speaker if it has many labels, and seldom the same one twice in a row.
+    many_labels: int = 20
+    many_labels_share: float = 0.4  # of the turns
+    max_repeat_share: float = 0.15  # of the labels
+
+
+PARAMS = TurnParams()
 
 
 @dataclass
 class Turn:
+    """One speaker's part of one cue."""
+
+    start: float  # seconds
+    end: float
+    text: str  # without labels, and without sounds in brackets
+    label: Label | None  # None where the subtitles do not say
+    new_speaker: bool  # whether a dash or a label parts it from an earlier turn of the same cue
+
+    @property
+    def name(self) -> str:
+        """The speaker's name as it is written, or ""."""
+        return self.label.name if self.label else ""
+
+
+class _Cue(NamedTuple):
     start: float
     end: float
     text: str
-    label: Label | None  # None where the subtitles do not say
-    changes: bool  # whether the subtitles mark another speaker than the turn before
 
 
 def read_turns(cues: Cues) -> list[Turn]:
-    shown = [(start, end, CHANGE.split(text)) for start, end, text in phrases(cues)]
-    labels = _labels([part for *_, parts in shown for part in parts])
+    """Cut the cues into turns, in time order. Cues that hold only sounds give none."""
+    shown = list(_without_rolled_text(_without_repeated_cues(cues)))
+    parts = [SPEAKER_CHANGE.split(cue.text) for cue in shown]
+    labels = _find_labels([part for own_parts in parts for part in own_parts])
     turns = []
-    for start, end, parts in shown:
-        voices = [voice for part in parts for voice in _voices(part, labels)]
-        spans = share_time(start, end, [text for _, text in voices])
-        for number, ((label, text), span) in enumerate(zip(voices, spans, strict=True)):
-            turns.append(Turn(*span, text, label, changes=number > 0))
+    for cue, own_parts in zip(shown, parts, strict=True):
+        voices = [voice for part in own_parts for voice in _split_at_labels(part, labels)]
+        spans = share_time(cue.start, cue.end, [text for _, text in voices])
+        for number, ((label, text), (start, end)) in enumerate(zip(voices, spans, strict=True)):
+            turns.append(Turn(start, end, text, label, new_speaker=number > 0))
+    _carry_labels(turns)
     return turns
 
 
 def share_time(start: float, end: float, texts: list[str]) -> list[tuple[float, float]]:
-    """Part a span among texts by how long each takes to say."""
-    if len(texts) < 2:
-        return [(start, end)] * len(texts)
-    edges, pace = [start], (end - start) / sum(len(text) + TURN_PADDING for text in texts)
-    for text in texts[:-1]:
-        edges.append(edges[-1] + pace * (len(text) + TURN_PADDING))
+    """Share a span of seconds among texts by how long each takes to say. Returns each start and end."""
+    if not texts:
+        return []
+    lengths = [len(text) + PARAMS.turn_padding for text in texts]
+    seconds_per_character = (end - start) / sum(lengths)
+    edges = [start]
+    for length in lengths[:-1]:
+        edges.append(edges[-1] + seconds_per_character * length)
     return list(pairwise([*edges, end]))
 
 
-def _labels(parts: list[str]) -> dict[str, Label]:
+def _without_repeated_cues(cues: Cues) -> list[_Cue]:
+    """A cue that comes again while it is still shown (a second layer, a chunk's edge) only lasts longer."""
+    kept: list[_Cue] = []
+    latest: dict[str, int] = {}  # the place in `kept` of each text
+    for start, end, text in zip(cues.start.tolist(), cues.end.tolist(), cues.text, strict=True):
+        earlier = kept[latest[text]] if text in latest else None
+        if earlier and start <= earlier.end + PARAMS.touching:
+            kept[latest[text]] = earlier._replace(end=max(end, earlier.end))
+        else:
+            latest[text] = len(kept)
+            kept.append(_Cue(start, end, text))
+    return kept
+
+
+def _without_rolled_text(cues: list[_Cue]) -> Iterator[_Cue]:
+    """Yield each cue with only the text that it adds to what was already on screen."""
+    lines = [[line.strip() for line in cue.text.split("\n") if line.strip()] for cue in cues]
+    repeated = [0, *(_repeated_length(before, after) for before, after in pairwise(lines))]
+    is_rolling = sum(map(bool, repeated)) > PARAMS.rolling_share * len(cues)
+    for number, (start, end, _) in enumerate(cues):
+        text = "\n".join(lines[number])
+        if length := repeated[number]:
+            # In other files, words that come again after a pause, or only a word or two, were said again.
+            stayed_on_screen = start <= cues[number - 1].end + PARAMS.touching
+            if is_rolling or (stayed_on_screen and text[:length].count(" ") > 1):
+                text = text[length:].strip()
+        if is_rolling and number + 1 < len(cues) and cues[number + 1].start > start:
+            end = min(end, cues[number + 1].start)
+        if text:
+            yield _Cue(start, end, text)
+
+
+def _repeated_length(lines_before: list[str], lines: list[str]) -> int:
+    """How many characters at the start of a cue are the last lines of the cue before."""
+    if lines == lines_before:
+        return 0
+    text = "\n".join(lines)
+    for count in range(min(len(lines_before), PARAMS.rolling_lines), 0, -1):
+        tail = "\n".join(lines_before[-count:])
+        if text == tail or text.startswith((tail + " ", tail + "\n")):
+            return len(tail)
+    return 0
+
+
+def _find_labels(parts: list[str]) -> dict[str, Label]:
     """Which of the texts before a colon or in a bracket are labels, judged over the whole file."""
-    parse = cache(_speaker)
-    uses: Counter[tuple[str, bool]] = Counter()
+    uses: Counter[tuple[str, bool]] = Counter()  # by the text, and whether it is in brackets
     for part in parts:
-        uses.update((match[1], False) for match in COLON.finditer(part))
-        for match in BRACKET.finditer(part):
+        uses.update((match[1], False) for match in COLON_LABEL.finditer(part))
+        for match in BRACKET_LABEL.finditer(part):
             # Sounds also stand alone, where a name has words after it.
-            uses[match[1], True] += 1 if HAS_WORDS.search(spoken(part[match.end() :])) else -1
-    found = {use: label for use in +uses if (label := parse(*use))}
+            has_words_after = HAS_WORDS.search(without_brackets(part[match.end() :]))
+            uses[match[1], True] += 1 if has_words_after else -1
+    found = {use: label for use in +uses if (label := parse_subtitle_label(*use))}
     # Letter case tells only in a file that gives its names capitals.
-    by_case = sum(uses[use] for use in found if _has_capitals(use[0])) > sum(map(uses.__getitem__, found)) / 4
+    with_capitals = sum(uses[use] for use in found if _has_capitals(use[0]))
+    case_tells = with_capitals > sum(uses[use] for use in found) / 4
     has_colons = not all(bracketed for _, bracketed in found)
 
-    def stands_alone(written: str, bracketed: bool) -> bool:
-        count, words = uses[written, bracketed], words_of(spoken(written))
+    def is_name(written: str, bracketed: bool) -> bool:
+        count, words = uses[written, bracketed], name_words(without_brackets(written))
         if bracketed and count < 3 and (has_colons or len(words) > 1) and ACTION.search(written):
             return False
-        return _has_capitals(written) or (not by_case and (count > 1 or len(words) < 3))
+        return _has_capitals(written) or (not case_tells and (count > 1 or len(words) < 3))
 
-    known = {key_of(spoken(use[0])) for use in found if stands_alone(*use)}
-    return {written: label for (written, _), label in found.items() if key_of(spoken(written)) in known}
+    known = {name_key(without_brackets(use[0])) for use in found if is_name(*use)}
+    return {text: label for (text, _), label in found.items() if name_key(without_brackets(text)) in known}
 
 
 def _has_capitals(written: str) -> bool:
-    words = vocabulary.OFF_SCREEN.sub("", spoken(written)).split()
+    words = vocabulary.OFF_SCREEN.sub("", without_brackets(written)).split()
     return not any(word[0].islower() and word not in vocabulary.PARTICLES | {"and"} for word in words)
 
 
-def _speaker(written: str, bracketed: bool = False) -> Label | None:
-    label = parse_label(written)
-    if label is None or is_prose(label.name or written):
-        return None
-    words = words_of(label.name or written)
-    if bracketed and any(map(vocabulary.SOUND.fullmatch, words)):
-        return None
-    anyone = NUMBERED.search(label.name) or vocabulary.ANYONE.intersection(words[-1:])
-    return label._replace(name="") if anyone else label
-
-
-def _voices(part: str, labels: dict[str, Label]) -> list[tuple[Label | None, str]]:
-    """The words of a part of a cue, cut at each label."""
+def _split_at_labels(part: str, labels: dict[str, Label]) -> list[tuple[Label | None, str]]:
+    """Cut a part of a cue at each of the file's labels, and return each label with its words."""
     label = None
-    if voice := VOICE.match(part):
-        label, part = _speaker(voice[1].replace("_", " ")), part[voice.end() :]
-    voices, position = [], 0
-    matches = [match for style in (COLON, BRACKET) for match in style.finditer(part) if match[1] in labels]
+    if tag := VOICE_TAG.match(part):
+        label = parse_subtitle_label(tag[1].replace("_", " "))
+        part = part[tag.end() :]
+    matches = [*COLON_LABEL.finditer(part), *BRACKET_LABEL.finditer(part)]
+    pieces, position = [], 0
     for match in sorted(matches, key=re.Match.start):
-        if match.start() >= position:
-            voices.append((label, part[position : match.start()]))
+        if match[1] in labels and match.start() >= position:
+            pieces.append((label, part[position : match.start()]))
             label, position = labels[match[1]], match.end()
-    voices.append((label, part[position:]))
-    return [
-        (label and label.heard_as(text), words)
-        for label, text in voices
-        if HAS_WORDS.search(words := spoken(text))
-    ]
+    pieces.append((label, part[position:]))
+
+    voices = []
+    for label, text in pieces:
+        words = without_brackets(text)
+        if HAS_WORDS.search(words):
+            voices.append((label and label.with_direction(text), words))
+    return voices
 
 
-def carry_names(turns: list[Turn]) -> None:
-    """Give a turn without a name the one before it, where the same speaker must be going on.
+def _carry_labels(turns: list[Turn]) -> None:
+    """Give a turn with no label the one before it, where the same speaker must be going on.
 
     That is to the end of the sentence or, in subtitles that label every change of speaker and nothing
     else, up to the next label.
     """
-    given = [turn.label for turn in turns if turn.label]
-    repeats = sum(before == after for before, after in pairwise(given))
-    marks_changes = len(given) > max(20, 0.4 * len(turns)) and repeats < 0.15 * len(given)
+    labels = [turn.label for turn in turns if turn.label]
+    repeats = sum(before == after for before, after in pairwise(labels))
+    has_many = len(labels) > max(PARAMS.many_labels, PARAMS.many_labels_share * len(turns))
+    labels_every_change = has_many and repeats < PARAMS.max_repeat_share * len(labels)
     for before, turn in pairwise(turns):
-        if turn.label is None and not turn.changes and turn.start - before.end < MAX_PAUSE:
-            goes_on = UNFINISHED.search(before.text[-3:]) and not turn.text[0].isupper()
-            if marks_changes or goes_on or before.text.endswith(","):
-                turn.label = before.label
+        if turn.label or turn.new_speaker or turn.start - before.end >= PARAMS.max_pause:
+            continue
+        sentence_goes_on = UNFINISHED.search(before.text[-3:]) and not turn.text[0].isupper()
+        if labels_every_change or sentence_goes_on or before.text.endswith(","):
+            turn.label = before.label

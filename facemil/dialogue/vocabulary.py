@@ -13,6 +13,8 @@ GROUPS = _words("""
     family team crew unison unknown unidentified someone somebody tous todos alle tutti все 众人 全員 一同
 """)
 
+EVERYBODY = _words("all both everyone everybody")  # as the first word of a label
+
 # Said of many people in one film, so subtitles that use them name nobody.
 ANYONE = _words("""
     man woman boy girl guy kid child lady person male female voice speaker baby default

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from facemil.dialogue import Dialogue, _warp, alignment, source, subtitles
+from facemil.dialogue import Dialogue, _warp, alignment, subtitles
+from facemil.dialogue import text as text_module
 from facemil.errors import DialogueError, InputError
 
 
@@ -52,7 +55,7 @@ def test_a_text_that_repeats_itself_stays_in_step(play, read):
 
 
 def test_a_narrowed_band_still_aligns(play, read, monkeypatch):
-    monkeypatch.setattr(alignment, "MAX_CELLS", 100_000)
+    monkeypatch.setattr(alignment, "PARAMS", replace(alignment.PARAMS, max_cells=100_000))
     speakers, texts = babble(3, 500)
     lines = read(play.subrip(texts[:100] + texts[400:]), script(speakers, texts))
     assert list(lines.speaker) == speakers[:100] + speakers[400:]
@@ -112,7 +115,7 @@ def test_the_band_holds_the_path_of_the_whole_table(play, read, monkeypatch):
     rng = np.random.default_rng(0)
     heard = [" ".join(word for word in text.split() if rng.random() > 0.3) or "w1" for text in texts[::2]]
     banded = read(play.subrip(heard), script(speakers, texts))
-    monkeypatch.setattr(alignment, "BAND_MARGIN", 10_000)
+    monkeypatch.setattr(alignment, "PARAMS", replace(alignment.PARAMS, band_margin=10_000))
     whole = read(play.subrip(heard), script(speakers, texts))
     assert (list(banded.speaker), banded.matched) == (list(whole.speaker), whole.matched)
 
@@ -120,7 +123,7 @@ def test_the_band_holds_the_path_of_the_whole_table(play, read, monkeypatch):
 @pytest.mark.parametrize(
     ("module", "limit"),
     [
-        (source, "MAX_LINES"),
+        (text_module, "MAX_LINES"),
         (subtitles, "MAX_CUES"),
         (subtitles, "MAX_CUE_CHARACTERS"),
         (alignment, "MAX_WORDS"),

@@ -1,8 +1,13 @@
-"""A web page as the plain text that a browser would show."""
+"""The plain text of a transcript's file, laid out as a reader would see it."""
 
 import re
 from html.parser import HTMLParser
+from pathlib import Path
 
+from facemil.dialogue.text import clean, read_clean_text
+from facemil.errors import DialogueError
+
+TABLE_SUFFIXES = (".csv", ".tsv")
 BLOCK_TAG = re.compile(
     r"<(?:!doctype html|html|body|p|br|div|pre|table|li|dl)(?:\s[^<>]*)?/?>", re.IGNORECASE
 )
@@ -12,7 +17,20 @@ PARAGRAPHS |= {"section", "article", "h1", "h2", "h3", "h4", "h5", "h6"}
 SPACE = re.compile(r"[ \t\n]+")
 
 
+def document_text(path: Path, encoding: str | None) -> str:
+    """Return the text of a file. `encoding` overrides detection. Raises DialogueError if it has none."""
+    text = read_clean_text(path, encoding)
+    if text.startswith(("{\\rtf", "%PDF")):
+        raise DialogueError(f"{path} is a formatted document: save it as plain text or HTML")
+    suffix = path.suffix.lower()
+    if suffix not in TABLE_SUFFIXES and _is_page(text, suffix):
+        return clean(page_text(text))
+    return text
+
+
 class _Page(HTMLParser):
+    """Collects the text that a browser would show."""
+
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
@@ -56,15 +74,15 @@ class _Page(HTMLParser):
         self.line_is_empty = True
 
 
-def is_page(text: str, suffix: str) -> bool:
+def _is_page(text: str, suffix: str) -> bool:
     """Plain text that only mentions a tag is not a page, and a page is one under any file name."""
     tags = len(BLOCK_TAG.findall(text))
-    declared = suffix.lower() in (".html", ".htm") or text.lstrip().startswith("<")
+    declared = suffix in (".html", ".htm") or text.lstrip().startswith("<")
     return tags > (0 if declared else max(2, text.count("\n") / 4))
 
 
 def page_text(html: str) -> str:
-    """Paragraphs end in a blank line, and the cells of a table's row are parted by tabs."""
+    """Return a web page's text. Paragraphs end in a blank line, and tabs part the cells of a row."""
     page = _Page()
     # The parser would search to the end again for each "<" that is never closed.
     tagged, bracket, rest = html.rpartition(">")

@@ -1,0 +1,202 @@
+"""Who a label names.
+
+A label is what stands before a line of dialogue, as `ANN (V.O.)` does. This module tells labels from headings,
+prose and sounds, with the word lists of vocabulary.py. It then gives each character one name, however the
+labels spell it and whatever aliases it has.
+"""
+
+import logging
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+from facemil._spreadsheet import parse_sheet
+from facemil.dialogue import vocabulary
+from facemil.dialogue.text import BRACKETED, fold, read_clean_text, without_brackets
+from facemil.errors import DialogueError, InputError
+
+Aliases = Mapping[str, str]
+
+MAX_NAME_WORDS = 6
+NAME_WORD = re.compile(r"[^\s.,#\"“”]+")
+BETWEEN_NAMES = re.compile(r"\s(?:and|et|und|y|и)\s|[&/+、]|,(?! ?[js]r\b)", re.IGNORECASE)
+CONTINUED = re.compile(r"\s(?:cont'?d|cont|continued|continuing)\.?$", re.IGNORECASE)
+VOICE_OF = re.compile(r"^voice of |'s voice$", re.IGNORECASE)
+NAME_START = re.compile(r"[^\W\d_]|\d+(?:st|nd|rd|th) ", re.IGNORECASE)  # a letter, or as in `2nd Guard`
+NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@_*~。！？，]|\.\.|--")
+NUMBERED = re.compile(r"[ _#]\d+$")
+
+# The letters that take a capital: the first of each word, the H of O'Hara and the N of McNeil.
+INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
+ACRONYM = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)
+PLAIN_WORD = re.compile(r"[^\W\d]+(?:['-][^\W\d]{2,})*")
+
+
+class Label(NamedTuple):
+    """What a label says of its speaker."""
+
+    name: str  # as written, without directions; "" for a group
+    visible: bool = True  # False for a voice-over, or a voice off screen or on the phone
+
+    def with_direction(self, speech: str) -> "Label":
+        """Return the label, made invisible if `speech` starts with a direction such as `(on phone)`."""
+        direction = BRACKETED.match(speech.lstrip())
+        if direction and vocabulary.OFF_SCREEN.search(direction[0]):
+            return self._replace(visible=False)
+        return self
+
+
+def parse_label(text: str) -> Label | None:
+    """Read a label such as `ANN (V.O.)` or `Ann and Bo`. Returns None if the text has not that shape."""
+    text = text.replace("’", "'")
+    name = without_brackets(text)
+    is_off_screen = vocabulary.OFF_SCREEN.search(text) or VOICE_OF.search(name)
+    name = vocabulary.OFF_SCREEN.sub("", name) or name
+    name = CONTINUED.sub("", name).strip(" ,-")
+    name = VOICE_OF.sub("", name)
+    if not NAME_START.match(name) or NOT_IN_A_NAME.search(name):
+        return None
+
+    people = [name_words(part) for part in BETWEEN_NAMES.split(name)]
+    if max(map(len, people)) > MAX_NAME_WORDS:
+        return None
+    words = people[0] or [""]
+    is_group = len(people) > 1 or words[-1] in vocabulary.GROUPS or words[0] in vocabulary.EVERYBODY
+    if is_group:
+        return Label("", visible=not is_off_screen)
+    return Label(name, visible=not is_off_screen and words[-1] not in vocabulary.HEARD_ONLY)
+
+
+def parse_subtitle_label(text: str, bracketed: bool = False) -> Label | None:
+    """Read a label in subtitles, where brackets also hold sounds and `MAN 1` is a new man each time."""
+    label = parse_label(text)
+    if label is None or is_prose(label.name or text):
+        return None
+    words = name_words(label.name or text)
+    if bracketed and any(map(vocabulary.SOUND.fullmatch, words)):
+        return None
+    is_anyone = NUMBERED.search(label.name) or vocabulary.ANYONE.intersection(words[-1:])
+    return label._replace(name="") if is_anyone else label
+
+
+def name_words(name: str) -> list[str]:
+    """Return the words of a name in lower case."""
+    return NAME_WORD.findall(name.lower().replace("’", "'"))
+
+
+def name_key(name: str) -> str:
+    """Return what all spellings of a name share: no letter case, accents or full stops."""
+    return " ".join(NAME_WORD.findall(fold(name)))
+
+
+def is_heading(text: str) -> bool:
+    """Whether this is a credit or a heading, such as `Written by` or `CUT TO`."""
+    return not vocabulary.HEADINGS.isdisjoint(_words_to_judge(text))
+
+
+def is_prose(text: str) -> bool:
+    """Whether this is a heading, an aside (`to Bo`) or the start of a sentence, in any letter case."""
+    words = name_words(without_brackets(text))
+    is_aside = len(words) > 1 and words[0] in vocabulary.PREPOSITIONS
+    return is_aside or is_heading(text) or not vocabulary.SENTENCE.isdisjoint(_words_to_judge(text))
+
+
+def _words_to_judge(text: str) -> list[str]:
+    """Any word may be part of `Second Officer`, `Dr. Story` or `Ann's Date`, so none counts against those."""
+    words = name_words(without_brackets(text))
+    if len(words) < 2:
+        return words
+    is_possessive = words[0].endswith("'s") and words[0] not in vocabulary.SENTENCE | vocabulary.HEADINGS
+    has_role = {words[0], words[-1]} & (vocabulary.ROLES - {"the"})
+    return [] if is_possessive or has_role else words
+
+
+def usual_spelling(name: str) -> str:
+    """Write a name in one way, whatever letter case it came in: `MCNEIL` becomes `McNeil`."""
+    name = name.replace("İ", "i").lower()
+    name = INITIAL.sub(lambda letter: letter[0].title(), name)
+    name = ACRONYM.sub(lambda word: word[0].upper(), name)
+    first, *rest = name.split()
+    middle = [word.lower() if word.lower() in vocabulary.PARTICLES else word for word in rest[:-1]]
+    return " ".join([first, *middle, *rest[-1:]])
+
+
+def character_names(written: Iterable[str], aliases: Aliases) -> dict[str, str]:
+    """Map each name as it is written to the name of its character.
+
+    `written` holds the name of each label of an episode, in order. `aliases` maps labels to the names that
+    the user chose. Any other character gets the spelling that is used most. "" maps to "".
+    """
+    counts = Counter(filter(None, written))
+    chosen = {name_key(name): name for name in aliases.values() if name}
+    chosen |= {name_key(alias): name for alias, name in aliases.items()}
+
+    key_counts: Counter[str] = Counter()
+    for name, count in counts.items():
+        key_counts[name_key(name)] += count
+    joined = _join_full_and_short_names(key_counts, chosen)
+    character = {name: joined.get(name_key(name), name_key(name)) for name in counts}
+
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, count in counts.items():
+        spellings[character[name]][usual_spelling(name)] += count
+    shown = {key: _most_used(used) for key, used in spellings.items()} | chosen
+    return {"": ""} | {name: shown[key] for name, key in character.items()}
+
+
+def _most_used(spellings: Counter[str]) -> str:
+    return min(spellings, key=lambda name: (-spellings[name], len(name), name))
+
+
+def _join_full_and_short_names(counts: Counter[str], chosen: Aliases) -> dict[str, str]:
+    """Join a full name with one of its words, if nobody else has that word and no alias parts them.
+
+    A first name always joins. A last word may be a surname, or the `Ann` of `Fake Ann`. So it joins only a
+    full name that is used once or twice, and before it, which is how scripts introduce people.
+    All names here are keys. Returns the key to use in place of each one that was joined.
+    """
+    first_use = {key: number for number, key in enumerate(counts)}
+    full_names = defaultdict(list)
+    for key in counts:
+        words = key.split(" ")
+        if len(words) > 1 and all(map(PLAIN_WORD.fullmatch, words)):
+            full_names[words[0]].append(key)
+            full_names[words[-1]].append(key)
+
+    joined: dict[str, str] = {}
+    for short, (full, *others) in full_names.items():
+        first, *_, last = full.split(" ")
+        is_another_person = last in vocabulary.KIN or {first, last} & vocabulary.ROLES
+        if short not in counts or others or is_another_person:
+            continue
+        is_introduction = counts[full] <= 2 and first_use[full] < first_use[short]
+        if short == first or is_introduction:
+            if full not in chosen:
+                joined.setdefault(full, short)
+            elif short not in chosen:
+                joined[short] = full
+    return joined
+
+
+def read_aliases(path: str | PathLike) -> dict[str, str]:
+    """Read a CSV file with the columns `alias` and `name`, in which an empty name means nobody.
+
+    Returns the name for each alias's `name_key`. Raises DialogueError if the file cannot be used.
+    """
+    path = Path(path)
+    text = read_clean_text(path, None, log_level=logging.WARNING)
+    try:
+        sheet = parse_sheet(text, path, "alias", ("alias", "name"))
+    except InputError as error:
+        raise DialogueError(str(error)) from None
+    if "name" not in sheet.columns:
+        raise DialogueError(f"{path} needs a header row with the columns alias and name")
+    aliases: dict[str, str] = {}
+    for _, row in sheet.rows:
+        alias, name = row["alias"], " ".join(row["name"].split())
+        if alias and (earlier := aliases.setdefault(name_key(alias), name)) != name:
+            raise DialogueError(f"{path} gives {alias!r} two names: {earlier!r} and {name!r}")
+    return aliases

@@ -1,0 +1,79 @@
+"""Read a transcript into speeches: who says what, in which scene.
+
+documents.py gets the plain text out of the file. Its layout is then told from the text itself: a table
+(table.py), labels on the lines (labelled.py) or a screenplay (screenplay.py).
+"""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+from facemil.dialogue.text import MAX_WORDS, check_limit
+from facemil.dialogue.transcripts.documents import TABLE_SUFFIXES, document_text
+from facemil.dialogue.transcripts.labelled import labelled_speeches
+from facemil.dialogue.transcripts.screenplay import screenplay_speeches
+from facemil.dialogue.transcripts.speeches import PARAMS, Speech, scene_starts
+from facemil.dialogue.transcripts.table import table_speeches
+from facemil.errors import DialogueError
+
+TRANSCRIPT_SUFFIXES = (".txt", ".html", ".htm", ".csv", ".tsv", ".fountain", ".md")
+
+EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>", re.IGNORECASE)
+# The places where a line break was lost: before `[Scene:`, and between a sentence and a label.
+RUN_ON_SCENE = re.compile(r"(?<=\S) *(?=\[scene:)", re.IGNORECASE)
+RUN_ON_LABEL = re.compile(
+    r"(?<=[.!?…)\]\"”])(?<!\b[DM]r\.)(?<!\bMs\.)(?<!\bMrs\.) "
+    r"(?=(?:(?:Dr|Mrs?|Ms)\. )?[^\W\d_][\w'’-]{0,20}(?: [\w'’-]{1,20})?(?: \([^()]{0,200}\))?: )",
+    re.IGNORECASE,
+)
+
+
+def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
+    """Return the speeches of a transcript file, in order. `encoding` overrides detection.
+
+    Raises DialogueError if the file cannot be read, or names no speakers.
+    """
+    text = document_text(path, encoding)
+    check_limit(len(text.split(maxsplit=MAX_WORDS)), MAX_WORDS, "words", path)  # before the cost of parsing
+    speeches = table_speeches(text, needs_header=path.suffix.lower() not in TABLE_SUFFIXES)
+    speeches = speeches or _prose_speeches(text)
+    if not _has_speakers(speeches):
+        raise DialogueError(f"{path} names no speakers: its lines should read like 'Ann: Hello'")
+    return speeches
+
+
+def _prose_speeches(text: str) -> list[Speech]:
+    """Read the text as labelled lines or as a screenplay, whichever finds more labels."""
+    text = _restore_line_breaks(EMPHASIS.sub("", text))
+    lines = [line.rstrip() for line in text.split("\n")]
+    scenes = scene_starts(lines)
+    labelled = labelled_speeches(lines, scenes)
+    if _count_labels(labelled) > PARAMS.clearly_labelled_share * sum(map(bool, lines)):
+        return labelled
+    return max(labelled, screenplay_speeches(lines, scenes), key=_count_labels)
+
+
+def _restore_line_breaks(text: str) -> str:
+    """Copying from a page can lose line breaks, which would give a paragraph's first speaker all of it."""
+    text = RUN_ON_SCENE.sub("\n", text)
+    restored, n_restored = RUN_ON_LABEL.subn("\n", text)
+    is_habit = n_restored > max(PARAMS.run_on_share * text.count("\n"), 2)
+    return restored if is_habit else text
+
+
+def _count_labels(speeches: list[Speech]) -> int:
+    return sum(not speech.unlabelled for speech in speeches)
+
+
+def _has_speakers(speeches: list[Speech]) -> bool:
+    """Speakers take turns and come back. Stray labels in a text that has none, such as `Show:`, do not."""
+    uses = Counter(speech.label.name.lower() for speech in speeches if not speech.unlabelled)
+    del uses[""]
+    n_labels = uses.total()
+    if not n_labels:
+        return False
+    lines_per_label = sum(len(speech.lines) for speech in speeches) / n_labels
+    returning = sum(count for count in uses.values() if count >= PARAMS.regular_uses)
+    if returning >= n_labels / 2:
+        return lines_per_label <= PARAMS.max_lines_per_label
+    return n_labels < PARAMS.excerpt_labels and lines_per_label <= PARAMS.excerpt_lines_per_label
