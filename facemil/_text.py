@@ -9,8 +9,9 @@ from facemil.errors import InputError
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 32 << 20
-# A few accented letters fit many code pages, and chardet scores them all at 0.02 to 0.04.
-MIN_CONFIDENCE = 0.05
+# A few accented letters fit many code pages about equally well, and are most often Western. In trials, chardet
+# put a wrong page up to 0.012 above Windows-1252 for such text, and the right page 0.036 or more for others.
+WESTERN_BONUS = 0.02
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -66,7 +67,10 @@ def read_bytes(path: str | PathLike) -> bytes:
 
 
 def _detect_encoding(data: bytes) -> str | None:
-    from chardet import detect
+    from chardet import detect_all
 
-    guess = detect(data, max_bytes=MAX_BYTES, prefer_superset=True)
-    return guess["encoding"] and (guess["encoding"] if guess["confidence"] >= MIN_CONFIDENCE else "cp1252")
+    guesses = detect_all(data, ignore_threshold=True, max_bytes=MAX_BYTES, compat_names=False)
+    best = max(
+        guesses, key=lambda guess: guess["confidence"] + WESTERN_BONUS * (guess["encoding"] == "cp1252")
+    )
+    return best["encoding"]

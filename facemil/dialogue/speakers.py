@@ -1,8 +1,8 @@
 """Who a label names.
 
-A label is what stands before a line of dialogue, as `ANN (V.O.)` does. This module tells labels from headings,
-prose and sounds, with the word lists of vocabulary.py. It then gives each character one name, however the
-labels spell it and whatever aliases it has.
+A label is what stands before a line of dialogue, as `ANN (V.O.)` does. This module tells labels from
+headings, prose and sounds, with the word lists of vocabulary.py. It then gives each character one name,
+however the labels spell it and whatever aliases it has.
 """
 
 import logging

@@ -61,13 +61,14 @@ def test_saving_another_way_changes_nothing(saved, case, play, read):
         "person,name\n3,José\n",
         "It’s £5 – “cheap”…\n",
         "Núñez\n",
+        "alias,name\rZ,Inês\r",
         "plain\n" * 50_000 + "née",
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_short_and_nearly_plain_files_decode(text, encoding, tmp_path):
     (tmp_path / "a").write_bytes(text.encode(encoding))
-    assert read_text(tmp_path / "a") == text
+    assert read_text(tmp_path / "a") == text.replace("\r", "\n")
 
 
 def test_an_encoding_can_be_given(tmp_path):
@@ -95,7 +96,7 @@ def test_missing_and_oversized_files_are_refused(tmp_path):
         ("big5", "小明 小紅", "你好，今天天氣怎麼樣？|很好，我們去公園吧。"),
         ("cp932 euc-jp", "太郎 花子", "こんにちは、元気ですか？|はい、とても元気です。"),
         ("cp949", "철수 영희", "안녕하세요, 오늘 어때요?|좋아요, 공원에 갑시다."),
-        ("cp1250", "Łukasz Małgorzata", "Cześć, jak się dzisiaj masz?|Będę pracować cały dzień."),
+        ("cp1250 iso8859-2", "Łukasz Małgorzata", "Cześć, jak się dzisiaj masz?|Będę pracować cały dzień."),
         ("cp1252", "Zoë Begoña", "It’s a naïve little café.|That costs £5, señor."),
     ],
     ids=range(7),
