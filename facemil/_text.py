@@ -9,7 +9,7 @@ from facemil.errors import InputError
 log = logging.getLogger(__name__)
 
 MAX_BYTES = 32 << 20
-# A few accented letters fit many code pages about equally well, and are most often Western. In trials, chardet
+# A few accented letters fit many code pages about equally, and are most often Western. In trials, chardet
 # put a wrong page up to 0.012 above Windows-1252 for such text, and the right page 0.036 or more for others.
 WESTERN_BONUS = 0.02
 
