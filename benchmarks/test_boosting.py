@@ -1,9 +1,10 @@
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import pytest
 
 from facemil import SSMILBoost
+from facemil.boosting.rounds import BoostingParams
 from facemil.kernels import bag_gradients
 from facemil.kernels.boosting import POSTERIORS
 
@@ -101,7 +102,7 @@ def test_the_coarse_scan_loses_little(monkeypatch, size, shape):
     _, bags, y, *_ = face_tracks(*SHAPES[size, shape], 12)
     model = SSMILBoost(n_estimators=100, max_features=1.0, committee=False)
     losses = model.fit(bags, y).train_loss_
-    monkeypatch.setattr("facemil.boosting.rounds._SHORTLIST", 0)
+    monkeypatch.setattr("facemil.boosting.estimator.BoostingParams", partial(BoostingParams, shortlist=0))
     exact = model.fit(bags, y).train_loss_
     print(f"\nLoss on {shape} data: {losses[0]:.4f} to {losses[-1]:.4f}; by every cut, to {exact[-1]:.4f}")
     assert losses[0] - losses[-1] > 0.99 * (exact[0] - exact[-1])

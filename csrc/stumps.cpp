@@ -106,7 +106,9 @@ Cut best_cut(const double* sums, const Bins& bins, Index feature) {
         below += sums[2 * bin];
         const double left = at_most[bin], excess = below - mean * left;
         if (left <= 0 || left >= rows) continue;
-        const double gain = excess * excess * (1 / (left + bins.ballast) + 1 / (rows - left + bins.ballast));
+        const double gain =
+            excess * excess *
+            (1 / (left + bins.l2_regularization) + 1 / (rows - left + bins.l2_regularization));
         if (gain > best.gain) best = {bin, gain};
     }
     return best;

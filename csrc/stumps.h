@@ -19,7 +19,7 @@ struct StumpSearch {
 struct FoundStumps {
     int64_t* features;
     uint8_t* cuts;  // the highest bin on the lower side
-    double* gains;  // the fall in squared error, less for the ballast
+    double* gains;  // the fall in squared error, lowered by the L2 regularization
     double* sums;   // (2, 2): of the gradients and then of their sizes, on the lower side and the upper
 };
 

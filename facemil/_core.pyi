@@ -6,11 +6,11 @@ def widen_extremes(rows: NDArray, owners: NDArray, extremes: NDArray, /) -> None
 def count_bins(codes: NDArray[np.uint8], threads: int, /) -> NDArray[np.int64]: ...
 def best_stumps(
     codes: NDArray,
-    at_most: NDArray,
+    cumulative_counts: NDArray,
     columns: NDArray,
     gradients: NDArray,
     shortlist: int,
-    ballast: float,
+    l2_regularization: float,
     threads: int,
     /,
 ) -> tuple[NDArray[np.int64], NDArray[np.uint8], NDArray[np.float64], NDArray[np.float64]]: ...

@@ -1,7 +1,6 @@
 """How right a cast and its names are. Each function takes one value for each labelled face or track.
 
-A name is a string, and "" is no name. A group is an integer, and -1 is no group. `weights`, such as seconds,
-default to 1.
+A name is a string, and "" is no name. A group is an integer, and -1 is no group.
 """
 
 from typing import NamedTuple
@@ -11,21 +10,26 @@ from numpy.typing import ArrayLike, NDArray
 
 from facemil.errors import InputError
 
+_MIN_PERSON_SHARE = 0.01  # of the total weight; a smaller group is not counted as a person
+
 
 class Curve(NamedTuple):
-    """One point for each distinct confidence, falling."""
+    """Precision against recall. There is one point for each distinct confidence, from the highest down."""
 
-    recall: NDArray  # the share that is given a name: refusal to predict, as in Köstinger et al. 2011
+    recall: NDArray  # the share of items that is given a name, as in Köstinger et al. 2011
     precision: NDArray  # the share of those names that is right
 
     def at(self, recall: ArrayLike) -> NDArray:
-        """The precision at the first point that reaches each recall; NaN if too few were named."""
-        return np.append(self.precision, np.nan)[np.searchsorted(self.recall, np.asarray(recall) - 1e-9)]
+        """The precision at the first point that reaches each `recall`, or NaN if too few were named."""
+        points = np.searchsorted(self.recall, np.asarray(recall) - 1e-9)  # with room for rounding
+        return np.append(self.precision, np.nan)[points]
 
 
 class Confusion(NamedTuple):
-    names: NDArray  # in order, with "" last if it occurs
-    counts: NDArray  # [true, given]
+    """A confusion matrix."""
+
+    names: NDArray  # (n_names,), sorted, with "" last if it occurs
+    counts: NDArray  # (n_names, n_names): a row for each true name, and a column for each given name
 
 
 class CueTable(NamedTuple):
@@ -41,78 +45,155 @@ class CueTable(NamedTuple):
 
 
 class Clustering(NamedTuple):
-    purity: float
-    nmi: float  # mutual information over the mean of the two entropies
-    bcubed_precision: float
-    bcubed_recall: float
-    bcubed_f: float
+    """How well groups match the true people. The first five run from 0 to 1, which is best."""
+
+    purity: float  # the share of items that show their group's most common person
+    nmi: float  # the mutual information, over the mean of the two entropies
+    bcubed_precision: float  # the mean, over items, of the share of its group that shows its person
+    bcubed_recall: float  # the mean, over items, of the share of its person that lies in its group
+    bcubed_f: float  # the harmonic mean of those two
     people: int  # groups that hold at least 1% of the weight
-    true_people: int
+    true_people: int  # true people who hold at least 1% of the weight
 
 
 def precision_recall(
     truth: ArrayLike, names: ArrayLike, confidence: ArrayLike, weights: ArrayLike | None = None
 ) -> Curve:
-    """Precision against recall as less and less confident names are accepted. Ties are accepted together."""
-    weight, true, given, sure = _columns(weights, truth=truth, names=names, confidence=confidence)
-    sure = sure.astype(np.float64)
-    if np.isnan(sure).any():
+    """Precision against recall, as names of lower and lower confidence are accepted.
+
+    Parameters
+    ----------
+    truth, names : arrays of shape (n_items,)
+        Each item's true name, and the name that it was given.
+    confidence : array of shape (n_items,)
+        Names of equal confidence are accepted together.
+    weights : array of shape (n_items,), default 1
+        Such as seconds on screen.
+
+    Returns
+    -------
+    Curve
+    """
+    weights, truth, names, confidence = _check_columns(
+        weights, truth=truth, names=names, confidence=confidence
+    )
+    confidence = confidence.astype(np.float64)
+    if np.isnan(confidence).any():
         raise InputError("confidence must not hold NaN")
-    named = np.flatnonzero((given != "") & (weight > 0))
-    level = np.unique(-sure[named], return_inverse=True)[1]
-    accepted = np.bincount(level, weight[named]).cumsum()
-    right = np.bincount(level, (weight * (true == given))[named]).cumsum()
-    return Curve(accepted / weight.sum(), right / accepted)
+    is_named = (names != "") & (weights > 0)
+    ranks = np.unique(-confidence[is_named], return_inverse=True)[1]
+    weights_if_right = weights * (truth == names)
+    accepted = np.bincount(ranks, weights[is_named]).cumsum()
+    right = np.bincount(ranks, weights_if_right[is_named]).cumsum()
+    return Curve(accepted / weights.sum(), right / accepted)
 
 
 def confusion_matrix(truth: ArrayLike, names: ArrayLike, weights: ArrayLike | None = None) -> Confusion:
-    weight, true, given = _columns(weights, truth=truth, names=names)
-    every = sorted({*true.tolist(), *given.tolist()}, key=lambda name: (name == "", name))
-    number = {name: index for index, name in enumerate(every)}
-    counts = np.zeros((len(every), len(every)))
-    np.add.at(counts, ([number[name] for name in true], [number[name] for name in given]), weight)
-    return Confusion(np.array(every, object), counts)
+    """How often each true name was given each name.
+
+    Parameters
+    ----------
+    truth, names : arrays of shape (n_items,)
+        Each item's true name, and the name that it was given.
+    weights : array of shape (n_items,), default 1
+
+    Returns
+    -------
+    Confusion
+    """
+    weights, truth, names = _check_columns(weights, truth=truth, names=names)
+    all_names = sorted({*truth.tolist(), *names.tolist()}, key=lambda name: (name == "", name))
+    numbers = {name: number for number, name in enumerate(all_names)}
+    rows, columns = [numbers[name] for name in truth], [numbers[name] for name in names]
+    counts = np.zeros((len(all_names), len(all_names)))
+    np.add.at(counts, (rows, columns), weights)
+    return Confusion(np.array(all_names, object), counts)
 
 
 def cue_table(truth: ArrayLike, cues: ArrayLike, speaking: ArrayLike) -> CueTable:
-    """`cues` is the name that the cue gives each track; `speaking`, whether its character speaks in it."""
-    _, true, given, speaks = _columns(None, truth=truth, cues=cues, speaking=speaking)
-    names, counts = confusion_matrix(true, given)
-    real = names != ""
-    tracks, right, labelled = (
-        part[real].astype(np.int64) for part in (counts.sum(1), counts.diagonal(), counts.sum(0))
-    )
-    spoken = (true == names[real, None]) & speaks.astype(bool)
+    """How well a speaking cue labels tracks, for each name.
+
+    Parameters
+    ----------
+    truth, cues : arrays of shape (n_tracks,)
+        Each track's true name, and the name that the cue gives it.
+    speaking : bool array of shape (n_tracks,)
+        Whether the track's character really speaks in it.
+
+    Returns
+    -------
+    CueTable
+        A ratio with nothing to count is NaN.
+    """
+    _, truth, cues, speaking = _check_columns(None, truth=truth, cues=cues, speaking=speaking)
+    names, counts = confusion_matrix(truth, cues)
+    counts = counts.astype(np.int64)
+    is_name = names != ""
+    n_tracks = counts.sum(1)[is_name]
+    n_labelled = counts.sum(0)[is_name]
+    n_right = counts.diagonal()[is_name]
+    speaks_in = (truth == names[is_name, None]) & speaking.astype(bool)  # (n_names, n_tracks)
+    n_speaking = speaks_in.sum(1)
+    n_speaking_right = (speaks_in & (truth == cues)).sum(1)
     with np.errstate(invalid="ignore"):
-        recall = (spoken & (true == given)).sum(axis=1) / spoken.sum(axis=1)
         return CueTable(
-            names[real], tracks, right, labelled - right, right / labelled, recall, right / tracks
+            names=names[is_name],
+            tracks=n_tracks,
+            true_positives=n_right,
+            false_positives=n_labelled - n_right,
+            precision=n_right / n_labelled,
+            recall=n_speaking_right / n_speaking,
+            coverage=n_right / n_tracks,
         )
 
 
 def clustering(truth: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = None) -> Clustering:
-    """Compares `groups` with the true people, of any type. Each item with no group is a group of its own."""
-    weight, true, group = _columns(weights, truth=truth, groups=groups)
-    if group.dtype.kind not in "iu":
-        raise InputError(f"groups must be integers, not {group.dtype}")
-    true, group, share = true[weight > 0], group[weight > 0], weight[weight > 0] / weight.sum()
-    true, alone = np.unique(true, return_inverse=True)[1], group < 0
-    group = np.unique(np.where(alone, -1 - np.arange(len(group)), group), return_inverse=True)[1]
-    # Only the cells that occur: the full table would be quadratic in the items.
-    (rows, columns), cell = np.unique([true, group], axis=1, return_inverse=True)
-    both, in_truth, in_group = (np.bincount(index.ravel(), share) for index in (cell, true, group))
-    largest = np.zeros(len(in_group))
-    np.maximum.at(largest, columns, both)
-    precision, recall = float(both @ (both / in_group[columns])), float(both @ (both / in_truth[rows]))
-    entropies = _entropy(in_truth) + _entropy(in_group)
+    """Compare groups with the true people.
+
+    Parameters
+    ----------
+    truth : array of shape (n_items,)
+        Each item's true person, as a number or a string.
+    groups : int array of shape (n_items,)
+        Each item with no group counts as a group of its own.
+    weights : array of shape (n_items,), default 1
+
+    Returns
+    -------
+    Clustering
+    """
+    weights, truth, groups = _check_columns(weights, truth=truth, groups=groups)
+    if groups.dtype.kind not in "iu":
+        raise InputError(f"groups must be integers, not {groups.dtype}")
+    has_weight = weights > 0
+    shares = weights[has_weight] / weights.sum()
+    people = np.unique(truth[has_weight], return_inverse=True)[1]
+    groups = groups[has_weight]
+    is_alone = groups < 0
+    groups = np.where(is_alone, -1 - np.arange(len(groups)), groups)
+    groups = np.unique(groups, return_inverse=True)[1]  # so the items with no group come first
+
+    # The table of people against groups. Only the cells that occur are kept: all would take quadratic memory.
+    (cell_people, cell_groups), cells = np.unique([people, groups], axis=1, return_inverse=True)
+    cell_shares = np.bincount(cells.ravel(), shares)
+    person_shares = np.bincount(people, shares)
+    group_shares = np.bincount(groups, shares)
+
+    largest_cells = np.zeros(len(group_shares))
+    np.maximum.at(largest_cells, cell_groups, cell_shares)
+    precision = float(cell_shares @ (cell_shares / group_shares[cell_groups]))
+    recall = float(cell_shares @ (cell_shares / person_shares[cell_people]))
+    entropies = _entropy(person_shares) + _entropy(group_shares)
+    nmi = max(0.0, 2 - 2 * _entropy(cell_shares) / entropies) if entropies > 1e-12 else 1.0
+    real_group_shares = group_shares[is_alone.sum() :]
     return Clustering(
-        float(largest.sum()),
-        max(0.0, 2 - 2 * _entropy(both) / entropies) if entropies > 1e-12 else 1.0,
-        precision,
-        recall,
-        2 * precision * recall / (precision + recall),
-        int((in_group[alone.sum() :] >= 0.01).sum()),
-        int((in_truth >= 0.01).sum()),
+        purity=float(largest_cells.sum()),
+        nmi=nmi,
+        bcubed_precision=precision,
+        bcubed_recall=recall,
+        bcubed_f=2 * precision * recall / (precision + recall),
+        people=int((real_group_shares >= _MIN_PERSON_SHARE).sum()),
+        true_people=int((person_shares >= _MIN_PERSON_SHARE).sum()),
     )
 
 
@@ -120,7 +201,7 @@ def _entropy(shares: NDArray) -> float:
     return float(-shares @ np.log(shares))
 
 
-def _columns(weights: ArrayLike | None, **columns: ArrayLike) -> list[NDArray]:
+def _check_columns(weights: ArrayLike | None, **columns: ArrayLike) -> list[NDArray]:
     """The weights and then the columns, as arrays of one length."""
     arrays = {name: np.asarray(values) for name, values in columns.items()}
     count = arrays["truth"].size

@@ -70,10 +70,10 @@ inline void bind_stumps(py::module_& module) {
 
     module.def("best_stumps", [](const Dense<uint8_t>& codes, const Dense<int64_t>& at_most,
                                  const Dense<int64_t>& columns, const Dense<float>& gradients,
-                                 Index shortlist, float ballast, Index threads) {
+                                 Index shortlist, float l2_regularization, Index threads) {
         require(codes.ndim() == 2 && codes.size() > 0 && has_shape(at_most, {codes.shape(0), bin_count}),
                 "features must have a row and a column, and a count for each bin");
-        const Bins bins{codes.data(), at_most.data(), codes.shape(0), codes.shape(1), ballast};
+        const Bins bins{codes.data(), at_most.data(), codes.shape(0), codes.shape(1), l2_regularization};
         require(gradients.ndim() == 2 && gradients.shape(0) == bins.rows && gradients.shape(1) > 0,
                 "gradients must have a row for each row of features, and a column for each class");
         require(columns.size() > 0 && all_below(columns.data(), columns.size(), bins.features),

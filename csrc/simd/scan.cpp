@@ -39,7 +39,8 @@ void find_merit(const Sum* sums, const Bins& bins, Index feature, float* merits)
         below += sums[i];
         const Index left = at_most[(i + 1) * (bin_count / levels) - 1];
         if (left <= 0 || left >= rows) continue;
-        const float scale = square_root(1 / (left + bins.ballast) + 1 / (rows - left + bins.ballast));
+        const float scale =
+            square_root(1 / (left + bins.l2_regularization) + 1 / (rows - left + bins.l2_regularization));
         const Sum merit = (below - mean * float(left)) * scale;
         best = max(best, max(merit, -merit));
     }

@@ -12,7 +12,7 @@ struct Bins {
     const uint8_t* codes;    // (features, rows)
     const int64_t* at_most;  // (features, bin_count): how many rows lie in each bin or a lower one
     Index features, rows;
-    float ballast;  // rows that each side of a cut counts beside its own, so that a thin side gains less
+    float l2_regularization;  // rows added to each side of a cut, so that a thin side gains less
 };
 
 constexpr Index scan_block = 8192;  // rows

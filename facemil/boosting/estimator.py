@@ -1,4 +1,4 @@
-"""SSMILBoost, with scikit-learn's conventions."""
+"""SSMILBoost: the ensemble, with scikit-learn's conventions."""
 
 from collections.abc import Iterator
 from os import PathLike
@@ -11,46 +11,66 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from facemil._threads import thread_count
-from facemil.boosting.committee import Committee, roles, start
-from facemil.boosting.exemplars import choose_exemplars
-from facemil.boosting.inputs import BagsLike, make_loss, unpack
+from facemil.boosting.bags import BagsLike, make_loss, unpack_bags
+from facemil.boosting.ensemble import Committee, choose_exemplars, choose_roles, make_boosters
 from facemil.boosting.loss import Pooling
-from facemil.boosting.rounds import Plan
-from facemil.boosting.stopping import Watch
-from facemil.boosting.storage import read_model, write_model
+from facemil.boosting.rounds import BoostingParams, EarlyStopping
+from facemil.boosting.storage import SavedModel, read_model, write_model
 from facemil.errors import InputError
+from facemil.kernels.binning import Rows
 from facemil.kernels.boosting import posterior_number
-from facemil.kernels.rows import Rows
 
 
 class SSMILBoost(ClassifierMixin, BaseEstimator):
     """Semi-supervised multiple instance boosting of stumps (Köstinger et al. 2011).
 
     It learns from bags of instances, each with a label or a prior, and classifies bags and instances.
-    Wherever a method takes `bags`, that is a list of (instances, features) arrays, or Bags.
+    Wherever a method takes `bags`, that is a list of arrays of shape (n_instances, n_features), or Bags.
 
     Parameters
     ----------
-    n_estimators : the number of rounds. Each adds a stump for each class.
-    posterior : how instances make a bag's probability: "mean", "geometric", "noisy_or" or "max" (Eqs. 10-13).
-    learning_rate : the most by which a stump moves a score. A line search may take less.
-    max_features : the features that a round searches: a share if a float (1.0 is all), else a count.
-    prior_weight : the weight of unlabelled bags against labelled ones (lambda in Eq. 4).
-    n_exemplars : how many sampled instances give a further feature, the distance to each.
+    n_estimators : int, default 200
+        The number of rounds. Each adds a stump for each class.
+    posterior : {"mean", "geometric", "noisy_or", "max"}, default "mean"
+        How the instances' probabilities make a bag's (Eqs. 10-13).
+    learning_rate : float, default 0.3
+        The most by which a stump moves a score. A line search may take less.
+    max_features : float or int, default 0.05
+        The features that a round searches: a share if a float (1.0 is all), a count if an integer.
+    prior_weight : float, default 1.0
+        The weight of unlabelled bags against labelled ones (lambda in Eq. 4).
+    n_exemplars : int or "auto", default "auto"
+        How many instances are sampled as exemplars. The distance to each becomes a further feature.
         "auto" takes 128 on small data, and fewer or none where they would slow the fit.
-    committee : whether to average with members that learn from rare witnesses, which "mean" cannot.
+    committee : bool, default True
+        Whether to average with classifiers that learn from rare witnesses, which "mean" cannot.
         False, with `n_exemplars=0`, is the paper's single classifier.
-    early_stopping : whether to hold out `validation_fraction` of the labelled bags, stop once the loss on
-        them has not fallen for `n_iter_no_change` rounds, and keep the rounds up to the best.
-    n_threads : None is OMP_NUM_THREADS, else every core. The model is the same for any number.
-    random_state : seeds the choice of features, exemplars and held-out bags.
+    early_stopping : bool, default False
+        Whether to hold out some labelled bags, stop when the loss on them no longer falls, and keep the
+        rounds up to the best.
+    validation_fraction : float, default 0.1
+        The share of each class's labelled bags that early stopping holds out.
+    n_iter_no_change : int, default 20
+        Early stopping ends the fit after this many rounds in a row that do not lower that loss.
+    n_threads : int, optional
+        The default is OMP_NUM_THREADS, else every core. The model is the same for any number.
+    random_state : int or numpy.random.RandomState, optional
+        Seeds the choice of features, exemplars and held-out bags.
 
     Attributes
     ----------
-    classes_, n_features_in_, feature_importances_ : as elsewhere in scikit-learn.
-    n_estimators_ : the number of rounds kept.
-    train_loss_ : the loss under `posterior`, at the start and after each round. It never rises.
-    validation_loss_ : the loss on the held-out bags after each round run; empty without early stopping.
+    classes_ : array of shape (n_classes,)
+        The labels.
+    n_features_in_ : int
+        The number of features in the fit.
+    n_estimators_ : int
+        The number of rounds kept.
+    feature_importances_ : array of shape (n_features_in_,)
+        Each feature's share of the fall in the training loss.
+    train_loss_ : array of shape (n_estimators_ + 1,)
+        The loss under `posterior`, at the start and after each round. It never rises.
+    validation_loss_ : array
+        The loss on the held-out bags after each round that ran. It is empty without early stopping.
     """
 
     def __init__(
@@ -89,108 +109,166 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         priors: ArrayLike | None = None,
     ) -> Self:
-        """Learn from a label for each bag or, without `y`, from the targets of Bags.
+        """Learn from bags.
 
-        `sample_weight` has a weight for each bag. `priors` is (bags, classes), or (bags,) for the second of
-        two classes: NaN for a labelled bag, and for an unlabelled one the probability that it holds each
-        class, in the order of `classes_`. What `y` has for an unlabelled bag is ignored.
+        Parameters
+        ----------
+        bags : list of arrays of shape (n_instances, n_features), or Bags
+        y : array of shape (n_bags,), optional
+            A label for each bag. Without it, `bags` must be Bags that have targets.
+        sample_weight : array of shape (n_bags,), optional
+            A weight for each bag.
+        priors : array of shape (n_bags, n_classes), optional
+            NaN for a labelled bag. For an unlabelled bag, the probability that it holds each class, in the
+            order of `classes_`; its entry in `y` is then ignored. With two classes the shape may be
+            (n_bags,), for the second class.
+
+        Returns
+        -------
+        self
         """
-        threads = thread_count(self.n_threads)
-        plan = Plan(self.n_estimators, self.learning_rate, self.max_features, self.prior_weight, threads)
-        posterior_number(self.posterior)
-        # Without a seed, NumPy's global generator is left alone.
-        seed = None if self.random_state is None else check_random_state(self.random_state).randint(2**31)
-        random = np.random.default_rng(seed)
-        rows, pooling = unpack(bags, self.posterior)
+        n_threads = thread_count(self.n_threads)
+        params = BoostingParams(
+            self.n_estimators, self.learning_rate, self.max_features, self.prior_weight, n_threads
+        )
+        posterior_number(self.posterior)  # refuses an unknown one
+        random = self._make_generator()
+
+        rows, pooling = unpack_bags(bags, self.posterior)
         loss, classes = make_loss(bags, pooling, y, sample_weight, priors, self.prior_weight)
-        watch = None
+        stopping = None
         if self.early_stopping:
-            watch = Watch(loss, self.validation_fraction, self.n_iter_no_change, random)
+            stopping = EarlyStopping(loss, self.validation_fraction, self.n_iter_no_change, random)
+            loss = stopping.training_loss
+
         exemplars = choose_exemplars(rows, pooling, self.n_exemplars, random)
-        widened = exemplars.beside(rows, threads)
-        members = roles(widened, pooling) if self.committee else [self.posterior]
-        descents = start(members, widened, rows.width, watch.training if watch else loss, plan, random)
-        for _ in range(plan.n_estimators):
-            for descent in descents.values():
-                descent.step()
-            if watch and watch.enough(descents.values()):
+        with_distances = exemplars.append_distances(rows, n_threads)
+        roles = choose_roles(with_distances, pooling) if self.committee else [self.posterior]
+        boosters = make_boosters(roles, with_distances, rows.width, loss, params, random)
+        for _ in range(params.n_estimators):
+            for booster in boosters.values():
+                booster.add_round()
+            if stopping and stopping.should_stop(boosters.values()):
                 break
-        rounds = watch.best_round if watch else plan.n_estimators
-        committee = Committee(exemplars, {role: descent.stumps(rounds) for role, descent in descents.items()})
-        return self._keep(committee, classes, np.array(watch.losses if watch else []))
+
+        n_rounds = stopping.best_round if stopping else params.n_estimators
+        members = {role: booster.stumps(n_rounds) for role, booster in boosters.items()}
+        validation_losses = np.array(stopping.validation_losses if stopping else [])
+        return self._set_fitted(Committee(exemplars, members), classes, validation_losses)
 
     def decision_function(self, bags: BagsLike) -> NDArray:
-        """Each bag's log-odds of each class against the rest; of the second alone if there are two."""
+        """Each bag's log-odds of each class against the rest.
+
+        Returns
+        -------
+        array of shape (n_bags, n_classes)
+            With two classes the shape is (n_bags,), for the second class.
+        """
         rows, pooling = self._unpack(bags)
-        return _decision(self.committee_.log_odds(rows, pooling, thread_count(self.n_threads)))
+        return _to_decision(self.committee_.log_odds(rows, pooling, thread_count(self.n_threads)))
 
     def predict_proba(self, bags: BagsLike) -> NDArray:
-        """(bags, classes). Each row sums to 1."""
-        return _probabilities(self.decision_function(bags))
+        """Each bag's probability of each class.
+
+        Returns
+        -------
+        array of shape (n_bags, n_classes)
+            The columns are in the order of `classes_`. Each row sums to 1.
+        """
+        return _to_probabilities(self.decision_function(bags))
 
     def predict(self, bags: BagsLike) -> NDArray:
-        return self._labels(self.decision_function(bags))
+        """Each bag's most probable label, as an array of shape (n_bags,)."""
+        return self._to_labels(self.decision_function(bags))
 
     def predict_instance_proba(self, bags: BagsLike) -> list[NDArray]:
-        """For each bag, (its instances, classes). Each row sums to 1."""
+        """Each instance's probability of each class.
+
+        Returns
+        -------
+        list of arrays of shape (n_instances, n_classes)
+            One for each bag. The columns are in the order of `classes_`. Each row sums to 1.
+        """
         rows, pooling = self._unpack(bags)
         log_odds = self.committee_.instance_log_odds(rows, thread_count(self.n_threads))
-        found = _probabilities(_decision(log_odds))
-        return np.split(found if pooling.members is None else found[pooling.members], pooling.offsets[1:-1])
+        probabilities = _to_probabilities(_to_decision(log_odds))
+        if pooling.members is not None:
+            probabilities = probabilities[pooling.members]
+        return np.split(probabilities, pooling.offsets[1:-1])
 
     def staged_decision_function(self, bags: BagsLike) -> Iterator[NDArray]:
-        """`decision_function` after each round."""
+        """Yields the result of `decision_function` after each round."""
         rows, pooling = self._unpack(bags)
-        return map(_decision, self.committee_.stages(rows, pooling, thread_count(self.n_threads)))
+        return map(_to_decision, self.committee_.staged_log_odds(rows, pooling, thread_count(self.n_threads)))
 
     def staged_predict_proba(self, bags: BagsLike) -> Iterator[NDArray]:
-        return map(_probabilities, self.staged_decision_function(bags))
+        """Yields the result of `predict_proba` after each round."""
+        return map(_to_probabilities, self.staged_decision_function(bags))
 
     def staged_predict(self, bags: BagsLike) -> Iterator[NDArray]:
-        return map(self._labels, self.staged_decision_function(bags))
+        """Yields the result of `predict` after each round."""
+        return map(self._to_labels, self.staged_decision_function(bags))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to a file that holds no pickle."""
+        """Write the fitted model to `path`, as a NumPy .npz file that holds no pickle."""
         check_is_fitted(self)
-        write_model(path, (self.get_params(), self.committee_, self.classes_, self.validation_loss_))
+        write_model(
+            path, SavedModel(self.get_params(), self.committee_, self.classes_, self.validation_loss_)
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """The model that `save` wrote. Any other file raises ModelError."""
-        parameters, committee, classes, validation_loss = read_model(path)
-        known = parameters.keys() & cls().get_params()
-        return cls(**{name: parameters[name] for name in known})._keep(committee, classes, validation_loss)
+        """The fitted model that `save` wrote to `path`. Any other file raises ModelError."""
+        saved = read_model(path)
+        known = saved.parameters.keys() & cls().get_params()
+        model = cls(**{name: saved.parameters[name] for name in known})
+        return model._set_fitted(saved.committee, saved.classes, saved.validation_losses)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
         return tags
 
-    def _keep(self, committee: Committee, classes: NDArray, validation_loss: NDArray) -> Self:
-        self.committee_, self.classes_, self.validation_loss_ = committee, classes, validation_loss
+    def _make_generator(self) -> np.random.Generator:
+        if self.random_state is None:  # check_random_state would draw from NumPy's global generator
+            return np.random.default_rng()
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _set_fitted(self, committee: Committee, classes: NDArray, validation_losses: NDArray) -> Self:
+        self.committee_ = committee
+        self.classes_ = classes
+        self.validation_loss_ = validation_losses
         self.n_features_in_ = len(committee.exemplars.centre)
         self.n_estimators_ = len(committee.first)
         self.train_loss_ = committee.first.losses.sum(1)
-        self.feature_importances_ = committee.importances()
+        self.feature_importances_ = committee.feature_importances()
         return self
 
     def _unpack(self, bags: BagsLike) -> tuple[Rows, Pooling]:
+        """Check bags to predict on."""
         check_is_fitted(self)
-        rows, pooling = unpack(bags, self.posterior)
+        rows, pooling = unpack_bags(bags, self.posterior)
         if rows.width != self.n_features_in_:
             raise InputError(f"bags have {rows.width} features, but the fit had {self.n_features_in_}")
         return rows, pooling
 
-    def _labels(self, decision: NDArray) -> NDArray:
-        return self.classes_[decision.argmax(1) if decision.ndim == 2 else (decision > 0).astype(int)]
+    def _to_labels(self, decision: NDArray) -> NDArray:
+        class_numbers = decision.argmax(1) if decision.ndim == 2 else (decision > 0).astype(int)
+        return self.classes_[class_numbers]
 
 
-def _decision(log_odds: NDArray) -> NDArray:
-    if log_odds.shape[1] > 2:
-        return log_odds
-    # Bags with two columns of targets give two classifiers, and scikit-learn expects one number.
-    return log_odds[:, 0] if log_odds.shape[1] == 1 else np.diff(log_expit(log_odds))[:, 0]
+def _to_decision(log_odds: NDArray) -> NDArray:
+    """Log-odds in scikit-learn's shape, which for two classes is one number for each row."""
+    if log_odds.shape[1] == 1:
+        return log_odds[:, 0]
+    if log_odds.shape[1] == 2:  # Bags with two columns of targets give two classifiers
+        log_probabilities = log_expit(log_odds)
+        return log_probabilities[:, 1] - log_probabilities[:, 0]
+    return log_odds
 
 
-def _probabilities(decision: NDArray) -> NDArray:
-    return softmax(log_expit(decision if decision.ndim == 2 else np.c_[-decision, decision]), axis=1)
+def _to_probabilities(decision: NDArray) -> NDArray:
+    """Each class's probability against the rest, scaled so that each row sums to 1."""
+    log_odds = decision if decision.ndim == 2 else np.column_stack([-decision, decision])
+    return softmax(log_expit(log_odds), axis=1)

@@ -1,45 +1,66 @@
-"""A fitted model as a NumPy .npz file of plain arrays and a JSON header. Reading one runs no code."""
+"""The file that `SSMILBoost.save` writes: a NumPy .npz file of plain arrays. Reading one runs no code.
+
+Version 1 holds these arrays. Users keep such files, so their names and meanings never change.
+
+header                    JSON with "format", "version", "parameters" and the roles of the "members"
+classes                   the labels
+validation                the validation loss after each round
+centre, scale, points     the Exemplars
+ROLE.start, ROLE.features, ROLE.thresholds, ROLE.values, ROLE.losses      the Stumps of each member
+"""
 
 import io
 import json
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
-from facemil.boosting.committee import SUMMARY, Committee
-from facemil.boosting.exemplars import Exemplars
+from facemil.boosting.ensemble import SUMMARY, Committee, Exemplars
 from facemil.boosting.stumps import Stumps
 from facemil.errors import ModelError
 from facemil.kernels.boosting import POSTERIORS
 
-_FORMAT, _VERSION = "facemil.SSMILBoost", 1
+_FORMAT = "facemil.SSMILBoost"
+_VERSION = 1
 
+# What zipfile, NumPy and json raise on a damaged file.
 _DAMAGE = BadZipFile, EOFError, LookupError, MemoryError, NotImplementedError, TypeError, ValueError
 
-Saved = tuple[dict[str, Any], Committee, NDArray, NDArray]  # parameters, model, classes, validation losses
+
+@dataclass(frozen=True, eq=False)
+class SavedModel:
+    """All that a fitted SSMILBoost knows."""
+
+    parameters: dict[str, Any]  # of its constructor
+    committee: Committee
+    classes: NDArray
+    validation_losses: NDArray
 
 
-def write_model(path: str | PathLike[str], saved: Saved) -> None:
-    parameters, committee, classes, validation = saved
+def write_model(path: str | PathLike[str], model: SavedModel) -> None:
+    """Write `model` to `path`, which gets no extension added."""
     header = {
         "format": _FORMAT,
         "version": _VERSION,
-        "parameters": parameters,
-        "members": list(committee.members),
+        "parameters": model.parameters,
+        "members": list(model.committee.members),
     }
+    exemplars = model.committee.exemplars
     arrays = {
-        "header": np.array(json.dumps(header, default=_plain)),
-        "classes": classes,
-        "validation": validation,
-        "centre": committee.exemplars.centre,
-        "scale": committee.exemplars.scale,
-        "points": committee.exemplars.points,
+        "header": np.array(json.dumps(header, default=_json_value)),
+        "classes": model.classes,
+        "validation": model.validation_losses,
+        "centre": exemplars.centre,
+        "scale": exemplars.scale,
+        "points": exemplars.points,
     }
-    for role, stumps in committee.members.items():
+    for role, stumps in model.committee.members.items():
         arrays[f"{role}.start"] = stumps.start
         arrays[f"{role}.features"] = stumps.features
         arrays[f"{role}.thresholds"] = stumps.thresholds
@@ -50,55 +71,64 @@ def write_model(path: str | PathLike[str], saved: Saved) -> None:
     Path(path).write_bytes(content.getvalue())
 
 
-def read_model(path: str | PathLike[str]) -> Saved:
+def read_model(path: str | PathLike[str]) -> SavedModel:
+    """What `write_model` wrote to `path`. Any other file raises ModelError."""
     content = io.BytesIO(Path(path).read_bytes())
     try:
-        with np.lib.npyio.NpzFile(content, allow_pickle=False) as arrays:
+        with NpzFile(content, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())
             if header["format"] != _FORMAT:
-                raise ValueError
+                raise ValueError("another format")
             if header["version"] != _VERSION:
                 raise ModelError(
                     f"{path} has format version {header['version']}, not {_VERSION}: upgrade facemil"
                 )
-            committee = _committee(arrays, header["members"])
-            classes, columns = arrays["classes"], len(committee.first.start)
-            if classes.shape != (max(columns, 2),):
-                raise ValueError
-            return dict(header["parameters"]), committee, classes, arrays["validation"]
+            committee = _read_committee(arrays, header["members"])
+            classes = arrays["classes"]
+            n_columns = len(committee.first.start)
+            if classes.shape != (max(n_columns, 2),):
+                raise ValueError("the classes do not fit the stumps")
+            return SavedModel(dict(header["parameters"]), committee, classes, arrays["validation"])
     except _DAMAGE as error:
         raise ModelError(f"{path} is damaged, or was not written by SSMILBoost.save") from error
 
 
-def _plain(value: object) -> Any:
-    """A parameter that JSON lacks: a NumPy number, or a generator as random_state, which is not kept."""
+def _json_value(value: object) -> Any:
+    """A parameter of a type that JSON lacks. A NumPy number is kept; a generator as random_state is not."""
     return value.item() if isinstance(value, np.generic) else None
 
 
-def _committee(arrays: Any, roles: list[str]) -> Committee:
+def _read_committee(arrays: NpzFile, roles: list[str]) -> Committee:
     """Raises ValueError unless the arrays fit together."""
-    count, width = arrays["points"].shape
-    rounds, classes = arrays[f"{roles[0]}.features"].shape
-    if not (width and rounds and classes and roles[0] in POSTERIORS and set(roles) <= {*POSTERIORS, SUMMARY}):
-        raise ValueError
+    if roles[0] not in POSTERIORS or not set(roles) <= {*POSTERIORS, SUMMARY}:
+        raise ValueError("an unknown member")
+    n_exemplars, n_features = arrays["points"].shape
+    n_rounds, n_classes = arrays[f"{roles[0]}.features"].shape
+    if not (n_features and n_rounds and n_classes):
+        raise ValueError("an empty model")
 
     def read(name: str, dtype: type, *shape: int) -> NDArray:
-        array = arrays[name].astype(dtype, casting="equiv")
+        array: NDArray = arrays[name].astype(dtype, casting="equiv")
         if array.shape != shape or np.isnan(array).any():
-            raise ValueError
+            raise ValueError(f"{name} has the wrong shape, or holds NaN")
         return array
 
     members = {}
     for role in roles:
-        members[role] = stumps = Stumps(
-            count + width * (2 if role == SUMMARY else 1),
-            read(f"{role}.start", np.float32, classes),
-            read(f"{role}.features", np.int64, rounds, classes),
-            read(f"{role}.thresholds", np.float32, rounds, classes),
-            read(f"{role}.values", np.float32, rounds, classes, 2),
-            read(f"{role}.losses", np.float64, rounds + 1, classes),
+        stumps = Stumps(
+            width=n_exemplars + (2 * n_features if role == SUMMARY else n_features),
+            start=read(f"{role}.start", np.float32, n_classes),
+            features=read(f"{role}.features", np.int64, n_rounds, n_classes),
+            thresholds=read(f"{role}.thresholds", np.float32, n_rounds, n_classes),
+            values=read(f"{role}.values", np.float32, n_rounds, n_classes, 2),
+            losses=read(f"{role}.losses", np.float64, n_rounds + 1, n_classes),
         )
-        if not 0 <= stumps.features.min() <= stumps.features.max() < stumps.width:
-            raise ValueError
-    centre, scale = read("centre", np.float64, width), read("scale", np.float64, width)
-    return Committee(Exemplars(centre, scale, read("points", np.float32, count, width)), members)
+        if stumps.features.min() < 0 or stumps.features.max() >= stumps.width:
+            raise ValueError("a stump reads a feature that does not exist")
+        members[role] = stumps
+    exemplars = Exemplars(
+        centre=read("centre", np.float64, n_features),
+        scale=read("scale", np.float64, n_features),
+        points=read("points", np.float32, n_exemplars, n_features),
+    )
+    return Committee(exemplars, members)

@@ -1,14 +1,17 @@
 """The vectorised C++ kernels, for ordinary arrays.
 
-Each releases the GIL, stops at Ctrl-C, is safe after a fork, and gives the same result for any `n_threads`
-(None: OMP_NUM_THREADS, else every core). Unusable arguments raise InputError, which is a ValueError.
+Each releases the GIL, stops at Ctrl-C and is safe after a fork. Its result is the same for any `n_threads`.
+Unusable arguments raise InputError, which is a ValueError.
 """
 
 from facemil._native import instruction_set, instruction_sets, using_instruction_set
 from facemil.kernels.boosting import bag_gradients, best_stumps
-from facemil.kernels.distances import floyd_warshall, min_min_distances
-from facemil.kernels.edges import edge_change_ratio
-from facemil.kernels.subspaces import canonical_similarities
+from facemil.kernels.distances import (
+    canonical_similarities,
+    edge_change_ratio,
+    floyd_warshall,
+    min_min_distances,
+)
 
 __all__ = [
     "bag_gradients",

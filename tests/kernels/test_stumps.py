@@ -4,8 +4,7 @@ import pytest
 from facemil import kernels
 from facemil._native import core
 from facemil.errors import InputError
-from facemil.kernels.binning import make_bins
-from facemil.kernels.rows import Rows
+from facemil.kernels.binning import Rows, make_bins
 
 
 def gain(above, gradients):
@@ -52,7 +51,7 @@ def test_the_coarse_scan_shortlists_the_best_at_every_sixteenth_cut(instruction_
     gradients = random.normal(size=(rows, classes)).astype(np.float32)
     columns = random.permutation(14)[:11]
     gains = best_gains(bins.codes.T, gradients, 16)
-    chosen = core.best_stumps(bins.codes, bins.at_most, columns, gradients, 1, 0, 1)[0]
+    chosen = core.best_stumps(bins.codes, bins.cumulative_counts, columns, gradients, 1, 0, 1)[0]
     assert np.isin(chosen, columns).all()
     # Rounding the gradients moves a gain's root by about 0.05, where the features' roots span 1 to 3.
     roots = np.sqrt(gains)
@@ -65,23 +64,27 @@ def test_the_coarse_scan_sees_a_rare_value(rare):
     features[:, 13] = rare * (np.arange(3000) < 5)
     bins = make_bins(Rows([features], "features"), 1)
     assert (
-        core.best_stumps(bins.codes, bins.at_most, np.arange(20), np.float32(features[:, 13:14]), 1, 0, 1)[0]
+        core.best_stumps(
+            bins.codes, bins.cumulative_counts, np.arange(20), np.float32(features[:, 13:14]), 1, 0, 1
+        )[0]
         == 13
     )
 
 
 @pytest.mark.parametrize("classes", [1, 2])
-def test_ballast_turns_the_search_from_thin_cuts(instruction_set, classes):
+def test_l2_regularization_turns_the_search_from_thin_cuts(instruction_set, classes):
     features = np.zeros((1000, 5))
     features[:20, 1] = features[::2, 3] = 1
     gradients = np.tile(np.float32(5 * features[:, 1:2] + features[:, 3:4]), classes)
     bins = make_bins(Rows([features], "features"), 1)
     for shortlist in (0, 1, 5):
-        for ballast, feature, left, excess in [(0, 1, 980, 98), (50, 3, 500, 250)]:
-            found = core.best_stumps(bins.codes, bins.at_most, np.arange(5), gradients, shortlist, ballast, 1)
+        for l2_regularization, feature, left, excess in [(0, 1, 980, 98), (50, 3, 500, 250)]:
+            found = core.best_stumps(
+                bins.codes, bins.cumulative_counts, np.arange(5), gradients, shortlist, l2_regularization, 1
+            )
             assert (found[0] == feature).all()
             np.testing.assert_allclose(
-                found[2], excess**2 * (1 / (left + ballast) + 1 / (1000 - left + ballast))
+                found[2], excess**2 * (1 / (left + l2_regularization) + 1 / (1000 - left + l2_regularization))
             )
 
 
@@ -91,10 +94,12 @@ def test_bins_count_the_edges_below_a_value(instruction_set):
     largest = np.finfo(np.float32).max
     features[:, 3] = random.choice([-largest, -1e-45, -0.0, 0.0, 1e-45, 1, 1 + 2**-23, largest], 9001)
     bins = make_bins(Rows([features[:10], features[10:]], "features"), 2)
-    for column, codes, edges, at_most in zip(features.T, bins.codes, bins.edges, bins.at_most, strict=True):
+    for column, codes, edges, cumulative_counts in zip(
+        features.T, bins.codes, bins.edges, bins.cumulative_counts, strict=True
+    ):
         assert (edges[1:] >= edges[:-1]).all()
         np.testing.assert_equal(codes, np.searchsorted(edges, column))
-        np.testing.assert_equal(at_most, np.bincount(codes, minlength=256).cumsum())
+        np.testing.assert_equal(cumulative_counts, np.bincount(codes, minlength=256).cumsum())
 
 
 def test_constant_features_part_nothing():
