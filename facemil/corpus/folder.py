@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from xxhash import xxh3_128
 from xxhash import xxh3_128_hexdigest as digest
 
+from facemil._files import atomic_write
 from facemil.errors import StoreError
 
 STORE = "facemil-store"
@@ -149,15 +150,10 @@ def checksum(path: Path, length: int | None = None, each_block: Callable[[], obj
 @contextmanager
 def replacing(store: Path, target: Path) -> Iterator[BinaryIO]:
     """A file that becomes `target` once it is whole. Two processes may write the same one at once."""
-    path = temporary(store)
     with _as_store_error(store.parent):
-        try:
-            with _durable(path) as file:
-                yield file
-            target.parent.mkdir(exist_ok=True)
-            path.replace(target)
-        finally:
-            path.unlink(missing_ok=True)
+        target.parent.mkdir(exist_ok=True)
+        with atomic_write(target, store) as file:
+            yield file
 
 
 def temporary(store: Path) -> Path:

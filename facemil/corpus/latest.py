@@ -1,24 +1,33 @@
-"""The latest run into a folder, kept so that it can be opened, corrected and exported with no video."""
+"""The latest run into a folder: how its tables are made, and how it is opened again with no video."""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.cast.result import Cast
-from facemil.corpus.folder import STORE, read_index
+from facemil.cast.result import Cast, Hints
+from facemil.corpus.corrections.apply import Matcher, corrected_cast, renamed_gallery
+from facemil.corpus.corrections.file import read_corrections
+from facemil.corpus.episodes import Skips, leave_out
+from facemil.corpus.folder import STORE, Folder, read_index
 from facemil.corpus.paths import absolute
-from facemil.corpus.records import as_json, from_json, load_record, save_record
-from facemil.corpus.skipping import Skips, leave_out
-from facemil.corpus.store import DIALOGUE_FIELDS, Store
+from facemil.corpus.people import Memory
+from facemil.corpus.store import DIALOGUE_FIELDS, Store, from_json, load_record, save_record, to_json
 from facemil.dialogue import Dialogue
-from facemil.errors import StoreError
+from facemil.errors import InputError, StoreError
+from facemil.export import export_files, write_outputs
+from facemil.method import Method
 from facemil.result import Episode, Result
 from facemil.tracks import Tracks
+
+log = logging.getLogger(__name__)
 
 FILE = "latest.npy"
 
@@ -55,7 +64,7 @@ def save(evidence: Evidence, skips: Mapping[str, Skips], result: Result) -> None
             "video": str(episode.video),
             "status": episode.status,
             "message": episode.message,
-            "dialogue": as_json(episode.dialogue, DIALOGUE_FIELDS),
+            "dialogue": to_json(episode.dialogue, DIALOGUE_FIELDS),
         }
         for episode in evidence.episodes
     ]
@@ -118,3 +127,64 @@ def _evidence(out: Path, saved: dict[str, Any]) -> Evidence:
         corrections,
         saved["notes"],
     )
+
+
+def write_results(folder: Folder, evidence: Evidence, method: Method, cores: int | None) -> Result:
+    memory = Memory(folder.store)
+    corrections = read_corrections(folder.out, evidence.corrections)
+    # An episode's id grows when a namesake joins the corpus, and its corrections must follow it.
+    ids = {fingerprint: id for id, fingerprint in evidence.fingerprints.items()}
+    matcher = Matcher(
+        evidence.episodes, {id: ids[each] for id, each in memory.fingerprints.items() if each in ids}
+    )
+    skips = matcher.skips(corrections)
+    episodes = tuple(leave_out(episode, skips.get(episode.id, ())) for episode in evidence.episodes)
+    tracks = all_tracks(episodes)
+    dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
+
+    def identify(hints: Hints, gallery: Mapping[str, NDArray] = evidence.gallery) -> Cast:
+        hints = replace(hints, gallery=gallery)
+        return method.identify(tracks, dialogues, threshold=evidence.threshold, hints=hints, n_threads=cores)
+
+    placed = matcher.place(corrections, episodes)
+    gallery = renamed_gallery(identify, placed, evidence.gallery)
+    cast, ignored, overruled = corrected_cast(partial(identify, gallery=gallery), placed)
+    for correction in overruled:
+        matcher.note(correction, "other corrections contradict it")
+    for note in matcher.notes:
+        log.warning("%s", note)
+
+    read = {episode.id: episode.footage.tracks for episode in episodes if episode.footage}
+    cast = replace(cast, labels=memory.number(cast.labels, read, evidence.fingerprints))
+    rows = tuple(correction.cells for correction in corrections)
+    result = Result(episodes, tracks, cast, (*evidence.notes, *matcher.notes), folder.out, rows, ignored)
+    with folder.writing(replaces="faces/") as write:
+        write_outputs(result, write)
+        memory.save()
+        save(evidence, skips, result)
+    return result
+
+
+def export_result(
+    out: str | PathLike[str],
+    format: str,
+    *,
+    episodes: str | Sequence[str] = (),
+    font: str | PathLike[str] | None = None,
+) -> list[Path]:
+    """Write the run in `out` as "parquet", "json", "vtt", "otio" or "video", and return the files' paths.
+
+    `episodes` picks some by id, for the last three formats. `font` is for the names in a video.
+    """
+    result, paths = load(out), []
+    files = export_files(result, format, [episodes] if isinstance(episodes, str) else episodes, font)
+    with Folder(result.out) as folder:
+        for name, content in files:
+            # One at a time, so that an error in a later video loses none of those before it.
+            with folder.writing() as write:
+                write(f"exports/{name}", content)
+            paths.append(result.out / "exports" / name)
+    if not paths:
+        lacking = "dialogue" if format == "vtt" else "a video that was read"
+        raise InputError(f"there is nothing to export: none of these episodes has {lacking}")
+    return paths

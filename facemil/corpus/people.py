@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import offsets_of
-from facemil.corpus.records import load_record, save_record
+from facemil.corpus.store import load_record, save_record
 from facemil.errors import StoreError
 from facemil.result.anchors import anchor, tracks_at
 from facemil.tracks import Tracks

@@ -1,46 +1,58 @@
-"""Spreading jobs over local processes, or over an executor's workers."""
+"""Spreading jobs over local processes or an executor's workers, and reporting how they go."""
 
 import logging
 import os
 import pickle
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from facemil._threads import thread_count, usable_cores
 from facemil.corpus.folder import temporary
-from facemil.corpus.job import Job, Outcome
-from facemil.corpus.worker import Worker, pickled
-from facemil.errors import FacemilError, InputError, StoreError
+from facemil.corpus.worker import Job, Outcome, Position, Worker
+from facemil.errors import Cancelled, FacemilError, InputError, StoreError
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor
+    from concurrent.futures import Executor, Future
 
 log = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 300.0
-TICK_SECONDS = 0.1
-CONNECT_SECONDS = 10
+TICK_SECONDS = 0.1  # how often a run looks for a wish to cancel
+CONNECT_SECONDS = 10  # to a Dask scheduler
 
-# A job with its outcome, or with its seconds done and in all; None when a tick passes with no news.
-Event = tuple[Job, Outcome | tuple[float, float | None]] | None
+# News of a job, or None when a tick passes with no news.
+Event = tuple[Job, Outcome | Position] | None
+
+
+class Progress(NamedTuple):
+    """News of one episode, and of the run."""
+
+    episode: str
+    seconds: float  # of its video, read so far
+    total: float | None  # its length, if that is known yet
+    done: bool  # this is the last news of it
+    finished: int  # episodes that are done
+    episodes: int
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Where jobs run, and on how many cores. The fields are options of `facemil.run`."""
+    """Where jobs run, on how many cores, and who hears of them. The fields are options of `facemil.run`."""
 
     jobs: int | None = None
     threads: int | None = None
     executor: "Executor | None" = None
     scheduler: str | None = None
     timeout: float = TIMEOUT_SECONDS
+    progress: Callable[[Progress], object] | None = None
+    cancel: Callable[[], bool] | None = None
 
     def __post_init__(self) -> None:
         for name, value in (("jobs", self.jobs), ("threads", self.threads)):
@@ -53,38 +65,69 @@ class Schedule:
 
     @property
     def cores(self) -> int:
+        """How many cores the run may keep busy."""
         if self.jobs and self.threads:
-            return min(self.jobs * self.threads, usable_cores())
-        return min(max(self.jobs or self.threads or 1, thread_count(None)), usable_cores())
+            wanted = self.jobs * self.threads
+        else:
+            wanted = max(self.jobs or self.threads or 1, thread_count(None))
+        return min(wanted, usable_cores())
 
     def share(self, videos: int) -> tuple[int, int]:
-        """Processes, and threads in each. Processes come first, as they share no interpreter."""
-        processes = max(min(self.jobs or self.cores // (self.threads or 1), videos, self.cores), 1)
-        return processes, min(self.threads or self.cores, self.cores // processes)
+        """How many processes, and threads in each. Processes come first, as they share no interpreter."""
+        wanted = self.jobs or self.cores // (self.threads or 1)
+        processes = max(min(wanted, videos, self.cores), 1)
+        threads = min(self.threads or self.cores, self.cores // processes)
+        return processes, threads
 
-    def events(self, jobs: Sequence[Job]) -> Generator[Event, None, None]:
-        """Does the jobs that the store lacks. Closing it stops them."""
-        work = []
-        for job in jobs:
-            if outcome := job.stored():
-                yield job, outcome
+    def run(self, to_do: Sequence[Job], done: Sequence[tuple[Job, Outcome]]) -> dict[str, Outcome]:
+        """Run the jobs `to_do`, and return the outcome of each episode, with those already `done`."""
+        outcomes: dict[str, Outcome] = {}
+        positions: dict[str, Position] = {}
+
+        def report(job: Job, news: Outcome | Position) -> None:
+            if isinstance(news, Outcome):
+                outcomes[job.episode] = news
             else:
-                work.append(job)
-        if not work:
-            return
-        with _dask_executor(self.scheduler) if self.scheduler else nullcontext(self.executor) as executor:
-            if executor:
-                work = [replace(job, threads=self.threads or 1) for job in work]
-                yield from _on_executor(work, executor, self.timeout)
-            else:
-                processes, threads = self.share(len(work))
-                yield from _on_processes(
-                    [replace(job, threads=threads) for job in work], processes, self.timeout
-                )
+                positions[job.episode] = news
+            if self.progress:
+                seconds, total = positions.get(job.episode, (0.0, None))
+                is_done = job.episode in outcomes
+                episodes = len(to_do) + len(done)
+                self.progress(Progress(job.episode, seconds, total, is_done, len(outcomes), episodes))
+
+        for job, outcome in done:
+            report(job, outcome)
+            self.check_cancelled()
+        if to_do:
+            with closing(self._events(to_do)) as events:
+                for event in events:
+                    if event:
+                        report(*event)
+                    self.check_cancelled()
+        return outcomes
+
+    def check_cancelled(self) -> None:
+        if self.cancel and self.cancel():
+            raise Cancelled("the run was cancelled; the same call resumes it")
+
+    def _events(self, jobs: Sequence[Job]) -> Generator[Event, None, None]:
+        """Runs the jobs. Closing it stops them."""
+        processes, threads = self.share(len(jobs))
+        if self.scheduler or self.executor:
+            threads = self.threads or 1
+        jobs = [replace(job, threads=threads) for job in jobs]
+        if self.scheduler:
+            with _dask_executor(self.scheduler) as executor:
+                yield from _on_executor(jobs, executor, self.timeout)
+        elif self.executor:
+            yield from _on_executor(jobs, self.executor, self.timeout)
+        else:
+            yield from _on_processes(jobs, processes, self.timeout)
 
 
 def _on_processes(jobs: Sequence[Job], processes: int, timeout: float) -> Generator[Event, None, None]:
-    waiting, busy = deque(jobs), list[Worker]()
+    waiting = deque(jobs)
+    busy: list[Worker] = []
     try:
         while waiting or busy:
             while waiting and len(busy) < processes:
@@ -96,66 +139,61 @@ def _on_processes(jobs: Sequence[Job], processes: int, timeout: float) -> Genera
             waited = min(time.monotonic() - before, 2 * TICK_SECONDS)
             for worker in list(busy):
                 job = worker.job
-                news = worker.receive() if worker.connection in ready else _bear(worker, waited, timeout)
+                has_news = worker.connection in ready
+                news = worker.receive() if has_news else worker.check_timeout(waited, timeout)
                 if isinstance(news, Outcome):
                     if waiting and not worker.connection.closed:
                         worker.begin(waiting.popleft())
                     else:
-                        worker.stop(grace=1)
+                        worker.stop(grace_seconds=1)
                         busy.remove(worker)
-                yield news and (job, news)
+                yield None if news is None else (job, news)
     finally:
         for worker in busy:
             worker.stop()
-
-
-def _bear(worker: Worker, waited: float, timeout: float) -> Outcome | None:
-    worker.silent_seconds += waited
-    if worker.silent_seconds < timeout:
-        return None
-    worker.stop()
-    return Outcome(None, f"it hung: no progress for {timeout:g} s (a slow disk needs a longer timeout)")
 
 
 def _on_executor(jobs: Sequence[Job], executor: "Executor", timeout: float) -> Generator[Event, None, None]:
     from concurrent import futures
 
     # A future that has started cannot be cancelled, so tasks go on only while this file exists.
-    wanted = temporary(jobs[0].store.root)
-    wanted.touch()
+    keep_going = temporary(jobs[0].store.root)
+    keep_going.touch()
     pending = {}
     try:
         for job in jobs:
-            pending[executor.submit(_supervise, pickled(job), timeout, wanted)] = job
+            pending[executor.submit(_supervise, job.pickled(), timeout, keep_going)] = job
         while pending:
             done, _ = futures.wait(pending, TICK_SECONDS, futures.FIRST_COMPLETED)
             # wait() overlooks a future that was cancelled from outside before any worker took it.
             for future in done or [future for future in pending if future.cancelled()]:
-                try:
-                    outcome = future.result()
-                except FacemilError:
-                    raise
-                except Exception as error:  # each executor has its own errors for a lost worker
-                    outcome = Outcome(None, f"its worker was lost ({type(error).__name__}): run again")
-                yield pending.pop(future), outcome
+                yield pending.pop(future), _outcome_of(future)
             yield None
     finally:
         for future in pending:
             future.cancel()
-        wanted.unlink(missing_ok=True)
+        keep_going.unlink(missing_ok=True)
 
 
-def _supervise(content: bytes, timeout: float, wanted: Path) -> Outcome:
-    """One job in a process of its own, so that a crash spares the executor's worker."""
-    if not wanted.exists():
-        raise StoreError(
-            f"the worker on {os.uname().nodename} cannot see {wanted.parents[1]}: use shared storage"
-        )
-    with closing(_on_processes([pickle.loads(content)], 1, timeout)) as events:
+def _outcome_of(future: "Future[Outcome]") -> Outcome:
+    try:
+        return future.result()
+    except FacemilError:
+        raise
+    except Exception as error:  # each executor has its own errors for a lost worker
+        return Outcome(None, f"its worker was lost ({type(error).__name__}): run again")
+
+
+def _supervise(pickled_job: bytes, timeout: float, keep_going: Path) -> Outcome:
+    """An executor's task: one job in a process of its own, so that a crash spares the executor's worker."""
+    if not keep_going.exists():
+        out = keep_going.parents[1]
+        raise StoreError(f"the worker on {os.uname().nodename} cannot see {out}: use shared storage")
+    with closing(_on_processes([pickle.loads(pickled_job)], 1, timeout)) as events:
         for event in events:
             if event and isinstance(event[1], Outcome):
                 return event[1]
-            if not wanted.exists():
+            if not keep_going.exists():
                 break
     return Outcome(None, "the run was stopped")
 

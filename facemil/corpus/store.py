@@ -1,22 +1,39 @@
-"""What is kept of each video, under a name made of its contents and of all that the result depends on."""
+"""The store: what is kept of each video, so that no video is decoded twice.
 
+A file's name is made from all that its contents depend on. A file appears only when it is whole, and it
+ends with a checksum. So the store needs no list of finished work: a file that is there and whole is done.
+
+    stamps/PATH-SIZE-TIMES          a video's fingerprint, so that a file that is untouched is not read again
+    footage/FINGERPRINT-METHOD.npy  its shots, face tracks and portraits
+    cues/FINGERPRINT-LANGUAGE.npy   the subtitles inside it
+    dialogue/KEY.npy                its timed and named lines
+
+Each .npy file is a record: named arrays and some JSON, which `np.load(path, mmap_mode="r")` opens.
+"""
+
+import io
+import json
 import os
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+from xxhash import xxh3_128
 
 from facemil import __version__
 from facemil.corpus.folder import checksum, digest, replacing
-from facemil.corpus.records import as_json, from_json, is_whole, load_record, save_record
 from facemil.dialogue import Cues, Dialogue
-from facemil.errors import DialogueError, VideoError
+from facemil.errors import DialogueError, StoreError, VideoError
 from facemil.tracks import Footage, Space, Tracks
 
-MAPPED_FROM_BYTES = 1 << 20
-MOST_BYTES = 2_000_000_000  # NumPy's limit for one record is 2 ** 31
+CHECKSUM_BYTES = 16
+MAPPED_FROM_BYTES = 1 << 20  # a smaller file is read whole
+MAX_RECORD_BYTES = 2_000_000_000  # NumPy's limit for one record is 2 ** 31
 
 # Each stored name, with the attribute that it fills. A stored name never changes; an attribute may.
 TRACK_FIELDS = {
@@ -34,7 +51,7 @@ TRACK_FIELDS = {
     "boxes": "boxes",
     "lips": "lips",
 }
-SPACE_FIELDS = {"name": "name", "threshold": "threshold", "apart": "apart"}
+SPACE_FIELDS = {"name": "name", "threshold": "threshold", "apart": "apart", "parts": "parts"}
 CUE_FIELDS = {"start": "start", "end": "end", "text": "text", "source": "source", "note": "note"}
 DIALOGUE_FIELDS = {
     "start": "start",
@@ -46,10 +63,14 @@ DIALOGUE_FIELDS = {
     "matched": "matched",
     "note": "note",
 }
+# Format 1 did not store the parts of an embedding. One of its spaces had any.
+FORMAT_1_PARTS = {"quotient-and-patches-1": [["quotient", 0, 2500], ["patches", 2500, 3553]]}
 
 
 @dataclass(frozen=True)
 class Store:
+    """The files under `root` for one method and one subtitle language. Many processes may use it at once."""
+
     root: Path
     method_key: str
     language: str | None = None
@@ -57,17 +78,20 @@ class Store:
     def known_fingerprint(self, video: Path) -> str | None:
         """The video's fingerprint, if it has been taken and the file has not been touched since."""
         try:
-            return bytes.fromhex(self._stamp(video).read_text("ascii")).hex() or None
+            return bytes.fromhex(self._stamp_path(video).read_text("ascii")).hex() or None
         except (OSError, ValueError, VideoError):
             return None
 
-    def fingerprint(self, video: Path, each_block: Callable[[], object]) -> str:
-        """A hash of every byte, so a copy is known again and a download that has since finished is not."""
+    def fingerprint(self, video: Path, after_block: Callable[[], object]) -> str:
+        """A hash of every byte, so a copy is known again and a download that has since finished is not.
+
+        `after_block` is called often while the file is read.
+        """
         if known := self.known_fingerprint(video):
             return known
         try:
-            stamp = self._stamp(video)
-            fingerprint = checksum(video, None, each_block).hex()
+            stamp = self._stamp_path(video)
+            fingerprint = checksum(video, None, after_block).hex()
         except OSError as error:
             raise VideoError(f"cannot read {video}: {error.strerror}") from error
         with replacing(self.root, stamp) as file:
@@ -75,33 +99,37 @@ class Store:
         return fingerprint
 
     def has_footage(self, fingerprint: str) -> bool:
-        return is_whole(self._footage(fingerprint))
+        return is_whole(self.footage_path(fingerprint))
 
     def save_footage(self, fingerprint: str, footage: Footage) -> None:
         arrays = {name: getattr(footage.tracks, attribute) for name, attribute in TRACK_FIELDS.items()}
         arrays["shots"] = footage.shots
         arrays["portraits"] = footage.portraits
         arrays["portrait_offsets"] = footage.portrait_offsets
-        if sum(array.nbytes for array in arrays.values()) > MOST_BYTES:
+        if sum(array.nbytes for array in arrays.values()) > MAX_RECORD_BYTES:
             raise VideoError("its faces take more than the 2 GB that one video may have: cut it into parts")
         facts = {
-            "space": as_json(footage.tracks.space, SPACE_FIELDS),
+            "space": to_json(footage.tracks.space, SPACE_FIELDS),
             "width": int(footage.width),
             "height": int(footage.height),
             "rate": [int(part) for part in footage.rate],
             "damage": footage.damage,
         }
-        save_record(self.root, self._footage(fingerprint), facts, arrays)
+        save_record(self.root, self.footage_path(fingerprint), facts, arrays)
 
     def footage(self, fingerprint: str, episode: str, *, among: int = 1) -> Footage:
-        """`among` is how many episodes will be held at once: each mapped file stays open."""
-        path = self._footage(fingerprint)
-        may_stay_open = among <= resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
-        large = path.is_file() and path.stat().st_size >= MAPPED_FROM_BYTES
-        facts, arrays = load_record(path, mapped=large and may_stay_open)
+        """A video's footage, under the id `episode`.
+
+        `among` is how many episodes will be held at once. It matters because a mapped file stays open.
+        """
+        path = self.footage_path(fingerprint)
+        max_open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        is_large = path.is_file() and path.stat().st_size >= MAPPED_FROM_BYTES
+        facts, arrays = load_record(path, mapped=is_large and among <= max_open_files // 4)
+        stored_space = {"parts": FORMAT_1_PARTS.get(facts["space"]["name"], [])} | facts["space"]
         columns = {attribute: arrays[name] for name, attribute in TRACK_FIELDS.items() if name in arrays}
         return Footage(
-            tracks=Tracks((episode,), from_json(Space, facts["space"], SPACE_FIELDS), **columns),
+            tracks=Tracks((episode,), from_json(Space, stored_space, SPACE_FIELDS), **columns),
             shots=arrays["shots"],
             portraits=arrays["portraits"],
             portrait_offsets=arrays["portrait_offsets"],
@@ -112,16 +140,16 @@ class Store:
         )
 
     def has_cues(self, fingerprint: str) -> bool:
-        return is_whole(self._cues(fingerprint))
+        return is_whole(self._cues_path(fingerprint))
 
     def save_cues(self, fingerprint: str, cues: Cues | None, problem: str = "") -> None:
-        save_record(
-            self.root, self._cues(fingerprint), {"cues": as_json(cues, CUE_FIELDS), "problem": problem}, {}
-        )
+        """Keep the subtitles inside a video, or that it has none, or the `problem` with those that it has."""
+        facts = {"cues": to_json(cues, CUE_FIELDS), "problem": problem}
+        save_record(self.root, self._cues_path(fingerprint), facts, {})
 
     def cues(self, fingerprint: str) -> Cues | None:
         """The subtitles inside the video, if it has any."""
-        facts, _ = load_record(self._cues(fingerprint))
+        facts, _ = load_record(self._cues_path(fingerprint))
         if facts["problem"]:
             raise DialogueError(facts["problem"])
         return from_json(Cues, facts["cues"], CUE_FIELDS)
@@ -131,20 +159,91 @@ class Store:
         key = ascii((__version__, fingerprint, self.method_key, self.language, sources))
         path = self.root / "dialogue" / f"{digest(key.encode())}.npy"
         if is_whole(path):
-            return from_json(Dialogue, load_record(path)[0], DIALOGUE_FIELDS)
+            facts, _ = load_record(path)
+            return from_json(Dialogue, facts, DIALOGUE_FIELDS)
         dialogue = read()
-        save_record(self.root, path, as_json(dialogue, DIALOGUE_FIELDS) or {}, {})
+        save_record(self.root, path, to_json(dialogue, DIALOGUE_FIELDS), {})
         return dialogue
 
-    def _stamp(self, video: Path) -> Path:
+    def footage_path(self, fingerprint: str) -> Path:
+        return self.root / "footage" / f"{fingerprint}-{_short_digest(self.method_key)}.npy"
+
+    def _cues_path(self, fingerprint: str) -> Path:
+        return self.root / "cues" / f"{fingerprint}-{_short_digest(repr(self.language))}.npy"
+
+    def _stamp_path(self, video: Path) -> Path:
         status = video.stat()
         if not video.is_file():
             raise VideoError(f"{video} is not a regular file")
         state = f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         return self.root / "stamps" / digest(os.fsencode(video) + state.encode())
 
-    def _footage(self, fingerprint: str) -> Path:
-        return self.root / "footage" / f"{fingerprint}-{digest(self.method_key.encode())[:16]}.npy"
 
-    def _cues(self, fingerprint: str) -> Path:
-        return self.root / "cues" / f"{fingerprint}-{digest(repr(self.language).encode())[:16]}.npy"
+def _short_digest(text: str) -> str:
+    return digest(text.encode())[:16]
+
+
+def record_bytes(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> bytes:
+    """A record: one structured scalar with a field for each array and one for the JSON, then a checksum."""
+    arrays = {**arrays, "facts": np.frombuffer(json.dumps(facts).encode(), np.uint8)}
+    # Widest first, so that every array is aligned with no padding between.
+    names = sorted(arrays, key=lambda name: -arrays[name].itemsize)
+    record = np.zeros((), [(name, arrays[name].dtype, arrays[name].shape) for name in names])
+    for name in names:
+        record[name] = arrays[name]
+    content = io.BytesIO()
+    npy.write_array_header_1_0(content, npy.header_data_from_array_1_0(record))
+    content.write(record.tobytes())
+    content.write(xxh3_128(content.getvalue()).digest())
+    return content.getvalue()
+
+
+def save_record(store: Path, path: Path, facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> None:
+    with replacing(store, path) as file:
+        file.write(record_bytes(facts, arrays))
+
+
+def load_record(path: Path, *, mapped: bool = False) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    """The facts and the arrays of a record. With `mapped`, an array is read from disk when it is used."""
+    if not is_whole(path):
+        raise StoreError(f"{path} is missing or damaged: run again to rebuild it")
+    record = np.asarray(np.load(path, mmap_mode="c" if mapped else None, allow_pickle=False))
+    arrays = {name: record[name] for name in record.dtype.names or ()}
+    return json.loads(arrays.pop("facts").tobytes()), arrays
+
+
+def is_whole(path: Path) -> bool:
+    """Whether the record exists and matches its checksum."""
+    try:
+        with path.open("rb") as file:
+            length = file.seek(-CHECKSUM_BYTES, os.SEEK_END)
+            return file.read() == checksum(path, length)
+    except OSError:
+        return False
+
+
+def to_json(value: object, fields: Mapping[str, str]) -> Any:
+    """An object's attributes as JSON values, or None for None. `fields` is one of the tables above."""
+    if value is None:
+        return None
+    stored = {}
+    for name, attribute in fields.items():
+        field = getattr(value, attribute)
+        is_array = isinstance(field, np.ndarray)
+        stored[name] = {"dtype": field.dtype.str, "values": field.tolist()} if is_array else field
+    return stored
+
+
+def from_json(kind: type, stored: Mapping[str, Any] | None, fields: Mapping[str, str]) -> Any:
+    """The object that `to_json` was given. A field that an older record lacks takes its default."""
+    if stored is None:
+        return None
+    return kind(**{fields[name]: _restored(value) for name, value in stored.items() if name in fields})
+
+
+def _restored(value: Any) -> Any:
+    if isinstance(value, dict):
+        return np.array(value["values"], value["dtype"])
+    if isinstance(value, list):
+        return tuple(map(_restored, value))
+    return value

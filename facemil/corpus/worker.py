@@ -1,6 +1,7 @@
-"""A process that does jobs, so that a decoder that crashes or hangs takes one episode with it.
+"""The work on one video, and the process that does it.
 
-It is a new interpreter that never imports the caller's script, which therefore needs no
+Each worker is a process of its own, so a decoder that crashes or hangs costs only one episode. It is a new
+interpreter that never imports the caller's script. The script therefore needs no
 `if __name__ == "__main__"`, and a daemon such as a Dask worker may start one.
 """
 
@@ -13,55 +14,130 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cloudpickle
 
 from facemil._threads import ONE_THREAD
-from facemil.corpus.job import Job, Outcome, one_line
-from facemil.errors import FacemilError, InputError, ModelError, StoreError
+from facemil.corpus.store import Store
+from facemil.errors import DialogueError, FacemilError, InputError, ModelError, StoreError, VideoError
 
-# glibc would hand each frame's buffers back to the system, and fault them in again for the next.
+if TYPE_CHECKING:
+    from facemil.method import Method
+
+log = logging.getLogger(__name__)
+
+# glibc would hand each frame's buffers back to the system, and fault them in again for the next frame.
 KEEP_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(128 << 20), "MALLOC_MMAP_THRESHOLD_": str(16 << 20)}
 
-# Ctrl-C reaches the whole process group, and is the parent's to deal with.
-START = (
+# Ctrl-C reaches the whole process group, but only the parent acts on it.
+WORKER_SCRIPT = (
     "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
     "from facemil.corpus.worker import serve; serve({})"
 )
 START_SECONDS = 60.0  # allowed for a new interpreter's imports, on top of the timeout
-REPORT_SECONDS = 0.1
+REPORT_SECONDS = 0.1  # the least time between two reports of progress
+
+
+class Position(NamedTuple):
+    """How far a video has been read."""
+
+    seconds: float
+    total: float | None  # its length, if that is known yet
+
+
+class Outcome(NamedTuple):
+    """How a job ended. What it found is in the store, under the fingerprint."""
+
+    fingerprint: str | None  # None if the job failed
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """Puts one video's footage and subtitles in the store. It may run twice, or be killed at any moment."""
+
+    episode: str
+    video: Path
+    needs_cues: bool  # no subtitles were found beside the video
+    method: "Method"
+    store: Store
+    threads: int = 1
+
+    def stored_outcome(self) -> Outcome | None:
+        """The outcome, if an earlier run has left nothing to do."""
+        fingerprint = self.store.known_fingerprint(self.video)
+        if not fingerprint or not self.store.has_footage(fingerprint):
+            return None
+        if self.needs_cues and not self.store.has_cues(fingerprint):
+            return None
+        return Outcome(fingerprint)
+
+    def run(self, progress: Callable[[float, float | None], None]) -> Outcome:
+        """Do each step whose result the store lacks."""
+        fingerprint = self.store.fingerprint(self.video, lambda: progress(0.0, None))
+        if not self.store.has_footage(fingerprint):
+            footage = self.method.analyse(
+                self.video, episode=self.episode, threads=self.threads, progress=progress
+            )
+            self.store.save_footage(fingerprint, footage)
+        if self.needs_cues and not self.store.has_cues(fingerprint):
+            from facemil.video.text_track import embedded_cues
+
+            try:
+                self.store.save_cues(fingerprint, embedded_cues(self.video, self.store.language))
+            except (DialogueError, VideoError) as error:
+                self.store.save_cues(fingerprint, None, str(error))
+        return Outcome(fingerprint)
+
+    def pickled(self) -> bytes:
+        """Pickled by value where need be, for a detector or descriptor that a script or notebook defines."""
+        try:
+            return cloudpickle.dumps(self)
+        except (pickle.PicklingError, TypeError) as error:
+            raise InputError(
+                f"the detector and descriptor must pickle, so open sessions on first use: {error}"
+            ) from error
+
+
+def one_line(error: Exception) -> str:
+    """An error as a message for episodes.csv."""
+    text = str(error) if isinstance(error, FacemilError) else f"{type(error).__name__}: {error}"
+    return " ".join(text.splitlines())
 
 
 class Worker:
-    """The parent's end."""
+    """Starts a worker process, and talks to it from the parent."""
 
     def __init__(self) -> None:
-        self.connection, far_end = Pipe()
+        self.connection, workers_end = Pipe()
         environment = KEEP_MEMORY | dict(os.environ) | ONE_THREAD
         environment["PYTHONPATH"] = os.pathsep.join(str(folder) or os.curdir for folder in sys.path)
-        with far_end:
-            command = [sys.executable, "-P", "-c", START.format(far_end.fileno())]
+        with workers_end:
+            command = [sys.executable, "-P", "-c", WORKER_SCRIPT.format(workers_end.fileno())]
             self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, pass_fds=[far_end.fileno()], env=environment
+                command, stdin=subprocess.PIPE, pass_fds=[workers_end.fileno()], env=environment
             )
         self.silent_seconds = -START_SECONDS
 
     def begin(self, job: Job) -> None:
         self.job = job
         try:
-            self.connection.send_bytes(pickled(job))
+            self.connection.send_bytes(job.pickled())
         except ConnectionError:  # it has died, which receive() will say
             return
 
-    def receive(self) -> Outcome | tuple[float, float | None] | None:
-        """The job's outcome, or its seconds done and in all, or None. Raises what should stop the run."""
+    def receive(self) -> Outcome | Position | None:
+        """The worker's next message. A log record gives None, and an error that stops the run is raised."""
         self.silent_seconds = 0.0
         try:
             message = self.connection.recv()
         except (EOFError, OSError):
-            return Outcome(None, _cause_of_death(self.stop(grace=1)))
+            return Outcome(None, _cause_of_death(self.stop(grace_seconds=1)))
         if isinstance(message, FacemilError):
             raise message
         if isinstance(message, dict):
@@ -69,27 +145,26 @@ class Worker:
             return None
         return message
 
-    def stop(self, grace: float = 0) -> int | None:
+    def check_timeout(self, waited: float, timeout: float) -> Outcome | None:
+        """Count `waited` more seconds of silence. At `timeout`, stop the worker and fail its job."""
+        self.silent_seconds += waited
+        if self.silent_seconds < timeout:
+            return None
+        self.stop()
+        return Outcome(None, f"it hung: no progress for {timeout:g} s (a slow disk needs a longer timeout)")
+
+    def stop(self, grace_seconds: float = 0) -> int | None:
+        """End the process, and return its exit status."""
         self.connection.close()
         assert self.process.stdin
         self.process.stdin.close()
-        for seconds in (grace, 5):  # a process that waits on a dead network disk outlasts even SIGKILL
+        for seconds in (grace_seconds, 5):  # a process that waits on a dead network disk outlasts SIGKILL
             try:
                 self.process.wait(seconds)
                 break
             except subprocess.TimeoutExpired:
                 self.process.kill()
         return self.process.returncode
-
-
-def pickled(value: object) -> bytes:
-    """By value where need be, for detectors and descriptors that a script or a notebook defines."""
-    try:
-        return cloudpickle.dumps(value)
-    except (pickle.PicklingError, TypeError) as error:
-        raise InputError(
-            f"the detector and descriptor must pickle, so open sessions on first use: {error}"
-        ) from error
 
 
 def _cause_of_death(status: int | None) -> str:
@@ -99,39 +174,44 @@ def _cause_of_death(status: int | None) -> str:
     return f"its worker crashed ({cause}): the video may be damaged"
 
 
-def serve(descriptor: int) -> None:
-    """The worker's end."""
-    parent = _Parent(Connection(descriptor))
+def serve(file_descriptor: int) -> None:
+    """The worker's main loop: receive a job, run it, send its outcome."""
+    parent = _Parent(Connection(file_descriptor))
     logging.getLogger("facemil").addHandler(parent)
     logging.getLogger("facemil").setLevel(logging.DEBUG)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     sys.setswitchinterval(0.0002)  # the decoding thread needs the GIL often, and briefly
     try:
         while True:
-            parent.send(_attempt(parent.connection.recv_bytes(), parent))
+            pickled_job = parent.connection.recv_bytes()
+            parent.send(_attempt(pickled_job, parent))
     except (EOFError, ConnectionError):
         os._exit(0)
 
 
-def _attempt(job: bytes, parent: "_Parent") -> Outcome | FacemilError:
+def _attempt(pickled_job: bytes, parent: "_Parent") -> Outcome | FacemilError:
     try:
-        return pickle.loads(job)(parent.progress)
-    except (ModelError, StoreError) as error:  # no other episode would fare better
+        return pickle.loads(pickled_job).run(parent.progress)
+    except (ModelError, StoreError) as error:  # every other episode would fail in the same way
         return error
     except Exception as error:
-        logging.getLogger(__name__).debug("%s", traceback.format_exc())
+        log.debug("%s", traceback.format_exc())
         return Outcome(None, one_line(error))
 
 
 def _exit_with_parent() -> None:
-    os.read(0, 1)  # the parent writes nothing, so this returns when it lets go or dies
+    os.read(0, 1)  # the parent writes nothing, so this returns when it closes the pipe or dies
     os._exit(0)
 
 
 class _Parent(logging.Handler):
+    """Sends outcomes, progress and log records from the worker to its parent."""
+
     def __init__(self, connection: Connection) -> None:
         super().__init__()
-        self.connection, self._reported, self._sending = connection, 0.0, threading.Lock()
+        self.connection = connection
+        self._last_report = 0.0
+        self._sending = threading.Lock()
 
     def send(self, message: Any) -> None:
         with self._sending:
@@ -141,6 +221,7 @@ class _Parent(logging.Handler):
         self.send({"name": record.name, "level": record.levelno, "text": record.getMessage()})
 
     def progress(self, seconds: float, total: float | None) -> None:
-        if (now := time.monotonic()) - self._reported >= REPORT_SECONDS:
-            self._reported = now
-            self.send((seconds, total))
+        now = time.monotonic()
+        if now - self._last_report >= REPORT_SECONDS:
+            self._last_report = now
+            self.send(Position(seconds, total))

@@ -1,12 +1,13 @@
 """In the scripted episode, people 0, 1 and 2 have these tracks, and a lone face is at (100, 100)."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
 
 from facemil.corpus import load
-from facemil.corpus.corrections import read_corrections
+from facemil.corpus.corrections.file import read_corrections
 from facemil.errors import InputError
 from facemil.result.anchors import CORRECTION_COLUMNS, anchor
 
@@ -247,6 +248,8 @@ def test_renaming_a_person_of_the_gallery_renames_all_their_tracks(series, monke
     first = series.run()
     theirs = first.cast.labels == 0
     faces = first.tracks.take(theirs).features  # closer to each track than any other track is
-    monkeypatch.setattr("facemil.corpus.batch.read_gallery", lambda *_: ({"Ann": faces[3:]}, []))
+    monkeypatch.setattr(
+        sys.modules["facemil.corpus.run"], "read_gallery", lambda *_: ({"Ann": faces[3:]}, [])
+    )
     assert series.run(gallery="photos").cast.names[theirs].tolist() == ["Ann"] * theirs.sum()
     assert series.correct("name", "Ann", "Bo").cast.names[theirs].tolist() == ["Bo"] * theirs.sum()

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from facemil import corpus
-from facemil.corpus.records import is_whole
+from facemil.corpus.store import is_whole
 from facemil.export import write_outputs
 
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from facemil._spreadsheet import guarded, read_sheet
 from facemil._text import is_certain, read_encoded
-from facemil.corpus import corrections, latest
-from facemil.corpus.conclude import conclude
+from facemil.corpus import latest
+from facemil.corpus.corrections import file as corrections
 from facemil.corpus.folder import Folder, replacing
+from facemil.corpus.latest import write_results
 from facemil.corpus.paths import absolute
 from facemil.errors import InputError, StoreError
 from facemil.export import OUTPUT_FILES
@@ -50,7 +51,7 @@ def correct(
         if action is not None:
             rows = _rows(result, action, [str(value) for value in values])
             _append(folder, [corrections.parse("the correction", row).cells for row in rows])
-        return conclude(folder, evidence, method, None)
+        return write_results(folder, evidence, method, None)
 
 
 def _rows(result: Result, action: str, words: list[str]) -> list[Row]:

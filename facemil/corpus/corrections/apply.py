@@ -4,8 +4,9 @@ A row that speaks of a track's whole person needs a cast to say who that is. So 
 tracks cost one draft of the cast between them, and rows that join people cost another.
 """
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.cast.result import Cast, Hints
-from facemil.corpus.corrections import Correction
-from facemil.corpus.facts import Facts
+from facemil.corpus.corrections.file import EVERY_EPISODE, Correction, Spot
+from facemil.result import Episode
+from facemil.result.anchors import tracks_at
 
 Identify = Callable[[Hints], Cast]
 
@@ -167,3 +169,129 @@ def _holds(row: Placed, cast: Cast) -> bool:
 
 def _fellows(cast: Cast, track: int) -> list[int]:
     return np.flatnonzero(cast.labels == cast.labels[track]).tolist() if cast.labels[track] >= 0 else []
+
+
+Node = int | str  # a track, or a name
+
+
+class Facts:
+    def __init__(self, ignored: Collection[int]) -> None:
+        self._ignored = set(ignored)
+        self._names: dict[int, str] = {}
+        self._same: list[tuple[int, int]] = []
+        self._different: list[tuple[int, int]] = []
+        self._parent: dict[Node, Node] = {}  # the root of a group that has a name is that name
+        self._foes: dict[Node, set[int]] = defaultdict(set)
+
+    def name(self, track: int, name: str) -> None:
+        if self._join(track, name):
+            self._names[track] = name
+
+    def same(self, first: int, second: int) -> None:
+        if self._join(second, first):
+            self._same.append((first, second))
+
+    def different(self, first: int, second: int) -> None:
+        if self._ignored.isdisjoint((first, second)) and self._root(first) != self._root(second):
+            self._foes[self._root(first)].add(second)
+            self._foes[self._root(second)].add(first)
+            self._different.append((first, second))
+
+    def hints(self) -> Hints:
+        return Hints(self._names, self._same, self._different, sorted(self._ignored))
+
+    def _join(self, first: Node, second: Node) -> bool:
+        if not self._ignored.isdisjoint((first, second)):
+            return False
+        child, root = sorted(map(self._root, (first, second)), key=lambda node: isinstance(node, str))
+        if child != root:
+            if isinstance(child, str) or any(self._root(foe) == root for foe in self._foes[child]):
+                return False
+            self._parent[child] = root
+            self._foes[root] |= self._foes.pop(child)
+        return True
+
+    def _root(self, node: Node) -> Node:
+        while node in self._parent:
+            node = self._parent[node]
+        return node
+
+
+class _Unmatched(Exception):
+    pass
+
+
+class Matcher:
+    """Keeps a note of each correction that points at nothing."""
+
+    def __init__(self, episodes: Sequence[Episode], former_ids: Mapping[str, str]) -> None:
+        self.lengths = {episode.id: episode.footage.seconds for episode in episodes if episode.footage}
+        self.ids = {**former_ids, **{episode.id: episode.id for episode in episodes}}
+        self.notes: list[str] = []
+
+    def skips(self, corrections: Sequence[Correction]) -> dict[str, list[tuple[float, float]]]:
+        """Each episode's ranges to leave out."""
+        skips = defaultdict(list)
+        for correction in corrections:
+            if correction.action == "skip":
+                try:
+                    for episode in self._skipped_episodes(correction):
+                        skips[episode].append(
+                            (correction.spots[0].time, min(correction.until, self.lengths[episode]))
+                        )
+                except _Unmatched as reason:
+                    self.note(correction, reason)
+        return dict(skips)
+
+    def place(self, corrections: Sequence[Correction], episodes: Sequence[Episode]) -> list[Placed]:
+        tracks = {episode.id: episode.footage.tracks for episode in episodes if episode.footage}
+        firsts = dict(zip(tracks, np.cumsum([0, *map(len, tracks.values())]).tolist(), strict=False))
+
+        def track_at(spot: Spot) -> int:
+            episode = self._episode(spot.episode)
+            track = int(tracks_at(tracks[episode], np.array([spot[1:]]))[0])
+            if track < 0:
+                what = "not exactly one face" if np.isnan(spot.x) else f"no face at ({spot.x:g}, {spot.y:g})"
+                raise _Unmatched(f"{episode} has {what} at {spot.time:g} s")
+            return firsts[episode] + track
+
+        placed = []
+        for correction in corrections:
+            if correction.action != "skip":
+                try:
+                    found = tuple(map(track_at, correction.spots))
+                    if len(set(found)) < len(found):
+                        raise _Unmatched("both places are in one track")
+                    placed.append(Placed(correction, found))
+                except _Unmatched as reason:
+                    self.note(correction, reason)
+        return placed
+
+    def note(self, correction: Correction, reason: object) -> None:
+        self.notes.append(f"{correction.where} ({correction.action}) was not applied: {reason}")
+
+    def _skipped_episodes(self, correction: Correction) -> list[str]:
+        spot = correction.spots[0]
+        named = list(self.lengths) if spot.episode == EVERY_EPISODE else [self._episode(spot.episode)]
+        episodes = [episode for episode in named if spot.time < self.lengths[episode]]
+        if not episodes:
+            raise _Unmatched(f"{spot.episode} ends before {spot.time:g} s")
+        until = correction.cells["until"]
+        if re.fullmatch(r"\d+:\d+:00", until) and correction.until > 2 * max(self.lengths.values()):
+            raise _Unmatched(f"a spreadsheet may have made hours of the minutes in {until}: give seconds")
+        return episodes
+
+    def _episode(self, typed: str) -> str:
+        found = [self.ids[typed]] if typed in self.ids else [id for id in self.lengths if _is_like(typed, id)]
+        if len(found) > 1:
+            raise _Unmatched(f"the episode {typed} could be {found[0]} or {found[1]}")
+        if not found or found[0] not in self.lengths:
+            raise _Unmatched(f"no episode {typed} was read")
+        return found[0]
+
+
+def _is_like(typed: str, id: str) -> bool:
+    """Spreadsheets drop the zero of 01, and people leave off a folder."""
+    return f"/{id.casefold()}".endswith(f"/{typed.casefold()}") or (
+        typed.isdecimal() and typed == id.lstrip("0")
+    )

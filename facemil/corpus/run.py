@@ -1,27 +1,35 @@
-"""`facemil.run`: from videos to a folder of tables, doing only what the folder lacks."""
+"""`facemil.run`: from videos to a folder of tables, doing only what the folder lacks.
+
+A run keeps no record of how far it got. It resumes like this:
+
+1. It locks the output folder, and clears away what a killed run left half written (folder.py).
+2. It asks the store what it holds of each video (store.py). Videos that are there are not decoded again.
+3. Workers decode the others, and each saves its video as soon as it is done.
+4. It finds the cast from the store alone, and replaces the tables together (folder.py).
+
+A stop at any point loses only the videos that were being decoded.
+"""
 
 import logging
 import os
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from facemil._text import check_encoding
 from facemil.cast.listing import check_threshold
 from facemil.corpus import latest
-from facemil.corpus.conclude import conclude
-from facemil.corpus.corrections import read_corrections
+from facemil.corpus.corrections.file import read_corrections
 from facemil.corpus.episodes import EpisodeReader
 from facemil.corpus.folder import Folder
 from facemil.corpus.gallery import read_gallery
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
-from facemil.corpus.job import Job
+from facemil.corpus.latest import write_results
 from facemil.corpus.paths import PathLike, absolute
 from facemil.corpus.people import Memory
-from facemil.corpus.progress import Progress, follow, heed
-from facemil.corpus.schedule import TIMEOUT_SECONDS, Schedule
+from facemil.corpus.schedule import TIMEOUT_SECONDS, Progress, Schedule
 from facemil.corpus.store import Store
+from facemil.corpus.worker import Job, Outcome
 from facemil.dialogue import read_aliases
 from facemil.errors import VideoError
 from facemil.export import OUTPUT_FILES
@@ -69,7 +77,7 @@ def run(
     and `Cancelled` is raised soon after `cancel()` is true. An episode that fails is marked so in the
     result; `VideoError` is raised only when they all do.
     """
-    schedule = Schedule(jobs, threads, executor, scheduler, timeout)
+    schedule = Schedule(jobs, threads, executor, scheduler, timeout, progress, cancel)
     check_threshold(threshold)
     check_encoding(encoding)
     check_parts(method, detector, descriptor)
@@ -92,11 +100,10 @@ def run(
 
         store = Store(folder.store, method.key, language)
         work = [Job(source.id, source.video, not source.subtitles, method, store) for source in sources]
-        with closing(schedule.events(work)) as events:
-            outcomes = follow(events, len(work), progress, cancel)
+        outcomes = _decode_missing(work, schedule)
         read, episodes = EpisodeReader(store, len(sources), encoding, other_names), []
         for source in sources:
-            heed(cancel)
+            schedule.check_cancelled()
             episodes.append(read(source, outcomes[source.id]))
 
         fingerprints = {source.id: found for source in sources if (found := outcomes[source.id].fingerprint)}
@@ -105,11 +112,22 @@ def run(
         )
         # Empty tables say why nothing was read, but are worth less than those of an earlier run.
         if fingerprints or not (folder.store / latest.FILE).exists():
-            result = conclude(folder, evidence, method, schedule.cores)
+            result = write_results(folder, evidence, method, schedule.cores)
     if not fingerprints:
         others = f" (nor could the other {len(episodes) - 1})" if len(episodes) > 1 else ""
         raise VideoError(f"{episodes[0].id} could not be read{others}: {episodes[0].message}")
     return result
+
+
+def _decode_missing(jobs: Sequence[Job], schedule: Schedule) -> dict[str, Outcome]:
+    """Each episode's outcome. Only the videos that the store lacks go to a worker."""
+    to_do, done = [], []
+    for job in jobs:
+        if outcome := job.stored_outcome():
+            done.append((job, outcome))
+        else:
+            to_do.append(job)
+    return schedule.run(to_do, done)
 
 
 def _as_list(inputs: PathLike | Iterable[PathLike]) -> list[PathLike]:
