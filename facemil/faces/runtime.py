@@ -5,24 +5,18 @@ builds a faster `Graph` from the same weights. `load_network` calls it once on a
 result in the user's cache folder, so later processes need neither the onnx package nor the rebuilding.
 """
 
-import hashlib
 import inspect
-import logging
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import platformdirs
 from numpy.typing import NDArray
 
-from facemil._files import atomic_write
+from facemil._cache import cached_arrays
 from facemil.errors import ModelError
-
-log = logging.getLogger(__name__)
 
 CPU = ("CPUExecutionProvider",)
 NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
@@ -154,55 +148,17 @@ def channels_first(pictures: NDArray) -> NDArray:
 def load_network(name: str, providers: tuple[str, ...], build: Callable[..., Graph], *args: Any) -> Network:
     """The network that `build(*args)` gives, ready to run on onnxruntime's `providers`.
 
-    It is loaded once in a process, from the file `name`.npz in the cache folder. It is built again when
-    that file is missing or damaged, or was made by other code. The module of `build` holds the checksums
-    of its weights, so other weights are other code. `name` must differ for `args` that change the graph.
+    It is loaded once in a process, and built once on a machine. The module of `build` holds the checksums
+    of its weights, so the cache notices other weights. `name` must differ for `args` that change the graph.
     """
-    key = _cache_key(build)
-    arrays = _read_cached(name, key)
-    if arrays is None:
+
+    def build_arrays() -> dict[str, NDArray]:
         graph = build(*args)
-        arrays = {"onnx": np.frombuffer(graph.to_onnx(), np.uint8), **graph.arrays}
-        _write_cached(name, key, arrays)
+        return {"onnx": np.frombuffer(graph.to_onnx(), np.uint8), **graph.arrays}
+
+    arrays = cached_arrays(name, [inspect.getfile(build), __file__], build_arrays)
     session = _start_session(arrays.pop("onnx").tobytes(), providers)
     return Network(session, arrays)
-
-
-def _cache_key(build: Callable[..., Graph]) -> str:
-    """A checksum of the code that makes a graph: its own module, this one and NumPy."""
-    checksum = hashlib.sha256(np.__version__.encode())
-    for source in (inspect.getfile(build), __file__):
-        checksum.update(Path(source).read_bytes())
-    return checksum.hexdigest()
-
-
-def _cache_path(name: str) -> Path:
-    folder = platformdirs.user_cache_path("facemil")
-    if not folder.is_absolute():
-        raise OSError("this user has no home folder")
-    return folder / "networks" / f"{name}.npz"
-
-
-def _read_cached(name: str, key: str) -> dict[str, NDArray] | None:
-    """The cached arrays, or None. An npz file has a CRC for each array, so damage is noticed."""
-    try:
-        with _cache_path(name).open("rb") as file:
-            arrays = dict(np.load(file))
-        return arrays if arrays.pop("key") == key and "onnx" in arrays else None
-    except Exception as error:  # NumPy and zipfile raise many kinds of error for a damaged file
-        log.debug("building the network %s: %s", name, error)
-        return None
-
-
-def _write_cached(name: str, key: str, arrays: dict[str, Any]) -> None:
-    """Keep the arrays if the cache can be written. Without it, each process builds its own networks."""
-    try:
-        path = _cache_path(name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(path) as file:
-            np.savez(file, key=key, **arrays)
-    except (OSError, RuntimeError) as error:  # RuntimeError: no home folder
-        log.debug("cannot cache the network %s: %s", name, error)
 
 
 def _start_session(model: bytes, providers: Sequence[str]) -> Any:

@@ -4,9 +4,9 @@ import sys
 
 import numpy as np
 import onnx
+import platformdirs
 import pytest
 
-from facemil.faces import runtime
 from facemil.faces.runtime import CPU, Graph, load_network, read_onnx
 
 PICTURE = np.ones((1, 3, 2, 2), np.float32)
@@ -21,7 +21,7 @@ print("onnx" in sys.modules)
 
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr(runtime.platformdirs, "user_cache_path", lambda name: tmp_path / name)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: tmp_path / name)
     return tmp_path / "facemil"
 
 
