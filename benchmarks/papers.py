@@ -119,7 +119,7 @@ def cue_row(cues):
 
 
 def scarce_row(result, truth):
-    with patch.object(appearance, "CLEAR", STRICT):
+    with patch.object(appearance, "PARAMS", appearance.AppearanceParams(label_margin=STRICT)):
         return [percents(each)[-1] for each in naming_curves(result, truth, COMPARED).values()]
 
 

@@ -13,7 +13,7 @@ from facemil.cast.anisotropic import quotient_subspaces
 from facemil.cast.subspaces import GENERIC, fit_discriminant
 from facemil.demo import photo_folder
 from facemil.faces.align import crop, crop_matrix
-from facemil.faces.pixels import Pixels
+from facemil.faces.pixels import PARTS, SIDE, Pixels
 from facemil.faces.viola_jones import ViolaJones
 
 KEPT_FOR_TESTS = (18, 22, 26, 27, 34, 35, 40)
@@ -23,7 +23,7 @@ RANK = 9
 
 
 def film(photograph, random):
-    """The descriptors of the faces that are detected in a photograph's frames."""
+    """The self-quotient images of the faces that are detected in a photograph's frames."""
     padded = cv2.copyMakeBorder(photograph, 20, 20, 20, 20, cv2.BORDER_REPLICATE)
     zoom = np.exp(random.uniform(np.log(0.35), 0))
     small = cv2.resize(padded, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
@@ -35,7 +35,7 @@ def film(photograph, random):
         boxes, landmarks, _ = detector.detect(frame)
         if len(boxes) == 1:
             crops.append(crop(frame, crop_matrix(Pixels(), boxes[0], landmarks[0]), Pixels.size))
-    return Pixels().describe(crops)
+    return Pixels().describe(crops).reshape(-1, PARTS[-1][-1])[:, : SIDE**2]
 
 
 def main():

@@ -14,10 +14,19 @@ from facemil.errors import InputError
 from facemil.faces import pixels
 from facemil.tracks import Tracks
 
-MAX_TRACKS = 2000
-WARPS = 30  # synthetic faces added to each track
-DETECTIONS = 5  # a second: the paper searches every fifth frame of 25
-NOISE = 1 / 8  # a class's least spread along any axis, as a share of the high-precision distance
+MAX_TRACKS = 2000  # of one episode: the method is cubic in the tracks
+
+
+@dataclass(frozen=True)
+class AnisotropicParams:
+    """The numbers of Algorithm 1. The paper gives the second; the others were chosen on rendered episodes."""
+
+    synthetic_faces: int = 30  # added to each track, by affine repopulation
+    detections_per_second: int = 5  # the paper searches every fifth frame of 25
+    min_spread: float = 1 / 8  # of a class along any axis, as a share of the high-precision distance
+
+
+PARAMS = AnisotropicParams()
 
 
 class Comparison(NamedTuple):
@@ -30,10 +39,13 @@ class Comparison(NamedTuple):
 
 
 def quotient_subspaces(tracks: Iterable[NDArray], rank: int) -> NDArray:
-    """(n, rank, 2500): each track's `Pixels` descriptors, repopulated and reduced to a subspace."""
-    # Each track has the same draws, so that its subspace does not depend on the others.
-    filled = (pixels.repopulate(pixels.quotients(faces), WARPS, np.random.default_rng(0)) for faces in tracks)
-    return np.array([subspaces.track_subspace(faces, rank) for faces in filled])
+    """(n, rank, 2500): a subspace for each track's (faces, 2500) self-quotient images, repopulated."""
+    bases = []
+    for faces in tracks:
+        # Each track has the same draws, so that its subspace does not depend on the others.
+        repopulated = pixels.repopulate(faces, PARAMS.synthetic_faces, np.random.default_rng(0))
+        bases.append(subspaces.track_subspace(repopulated, rank))
+    return np.array(bases)
 
 
 def compare(
@@ -43,66 +55,78 @@ def compare(
     threshold: float | None = None,
     n_threads: int | None = None,
 ) -> Comparison:
-    """Algorithm 1, steps 2 and 3. `threshold` replaces the high-precision distance.
+    """Algorithm 1, steps 2 and 3: the distances between one episode's tracks.
 
-    `generic` defaults to the shipped one for `Pixels`. A learned descriptor with none is discriminant
-    already: its tracks are compared by their main directions, with no constraint.
+    generic: the generic constraint subspace. Self-quotient images use the shipped one by default.
+        Learned embeddings need none: their tracks are then compared by their main directions.
+    threshold: replaces the high-precision distance.
+    n_threads: for the kernels. None is every core.
     """
     if not 1 <= len(tracks) <= MAX_TRACKS:
         raise InputError(
             f"the 2006 method takes 1 to {MAX_TRACKS} tracks an episode, not {len(tracks)}: "
             "cut the video into parts, or use the default method"
         )
-    faces, counts = np.split(tracks.features, tracks.offsets[1:-1]), np.diff(tracks.offsets)
-    if tracks.space == pixels.Pixels.space:
+    counts = np.diff(tracks.offsets)
+    quotients = tracks.part("quotient")
+    if quotients is not None:
         generic = generic or subspaces.Discriminant.load()
-        bases = quotient_subspaces(faces, generic.rank)
+        bases = quotient_subspaces(np.split(quotients, tracks.offsets[1:-1]), generic.rank)
     else:
-        bases = np.array([subspaces.track_subspace(rows, generic.rank if generic else 1) for rows in faces])
+        rank = generic.rank if generic else 1
+        embeddings = np.split(tracks.features, tracks.offsets[1:-1])
+        bases = np.array([subspaces.track_subspace(faces, rank) for faces in embeddings])
         # A few faces stand for the whole track: count those that the paper's detector would have seen.
-        counts = np.maximum(counts, DETECTIONS * tracks.seconds)
+        counts = np.maximum(counts, PARAMS.detections_per_second * tracks.seconds)
+
     if generic:
         distances = subspaces.adapted_distances(bases, counts, generic, n_threads)
-        points = generic.high_precision, generic.high_recall
-    elif equal_error := tracks.space.threshold or 2 * (threshold or 0):
-        distances = subspaces.subspace_distances(bases, bases[0, :0], n_threads)
-        points = equal_error / 2, equal_error
-    else:
+        return Comparison(distances, counts, threshold or generic.high_precision, generic.high_recall)
+
+    equal_error = tracks.space.threshold or 2 * (threshold or 0)
+    if not equal_error:
         raise InputError(f"{tracks.space.name} has no calibrated threshold: pass threshold or generic")
-    return Comparison(distances, counts, threshold or points[0], points[1])
+    nothing_removed = bases[0, :0]
+    distances = subspaces.subspace_distances(bases, nothing_removed, n_threads)
+    return Comparison(distances, counts, threshold or equal_error / 2, equal_error)
 
 
 def high_precision(comparison: Comparison) -> NDArray:
-    """The isotropic baseline that repeats people rather than mix them."""
+    """(n,) labels by the isotropic baseline that repeats people rather than mix them."""
     return subspaces.isotropic_classes(comparison.distances, comparison.high_precision)
 
 
 def high_recall(comparison: Comparison) -> NDArray:
-    """The isotropic baseline that mixes people rather than repeat them."""
+    """(n,) labels by the isotropic baseline that mixes people rather than repeat them."""
     return subspaces.isotropic_classes(comparison.distances, comparison.high_recall)
 
 
 def anisotropic(comparison: Comparison) -> NDArray:
-    """Algorithm 1, steps 4 to 9: the high-precision classes, merged as Gaussians in the manifold space."""
-    points, seeds = manifold.manifold_space(comparison.distances), high_precision(comparison)
+    """(n,) labels by Algorithm 1, steps 4 to 9: the high-precision classes, merged as Gaussians."""
+    points = manifold.manifold_space(comparison.distances)
+    seeds = high_precision(comparison)
     return manifold.merge_classes(points, comparison.counts, seeds, _model(comparison))
 
 
 def typicality(comparison: Comparison, labels: NDArray) -> NDArray:
-    """0 to 1: each track's likelihood under its class over the peak's, for each dimension of the space."""
+    """(n,) from 0 to 1: each track's likelihood under its class over the peak's, for each dimension."""
     points = manifold.manifold_space(comparison.distances)
-    squared_mahalanobis = manifold.squared_mahalanobis(points, comparison.counts, labels, _model(comparison))
-    return np.exp(-squared_mahalanobis / 2 / points.shape[1])
+    squared_distances = manifold.squared_mahalanobis(points, comparison.counts, labels, _model(comparison))
+    return np.exp(-squared_distances / 2 / points.shape[1])
 
 
 def representatives(comparison: Comparison, labels: NDArray) -> NDArray:
-    """The most likely track of each class, for `labels` that run from 0."""
+    """(classes,): the most likely track of each class, for `labels` that run from 0."""
     return group_best(typicality(comparison, labels), labels)
 
 
 @dataclass(frozen=True)
 class ManifoldGrouping:
-    """A grouping for `list_cast`, an episode at a time. A track's confidence is its `typicality`."""
+    """A grouping for `list_cast`, an episode at a time. A track's confidence is its `typicality`.
+
+    classes: `anisotropic`, or one of the baselines.
+    generic: as in `compare`.
+    """
 
     classes: Callable[[Comparison], NDArray] = anisotropic
     generic: subspaces.Discriminant | None = None
@@ -110,20 +134,32 @@ class ManifoldGrouping:
     def __call__(
         self, tracks: Tracks, constraints: Constraints, threshold: float | None
     ) -> tuple[NDArray, NDArray]:
-        groups, confidence, hinted = np.arange(len(tracks)), np.zeros(len(tracks)), constraints.hinted()
+        groups = np.arange(len(tracks))
+        confidence = np.zeros(len(tracks))
+        is_hinted = constraints.hinted()
         for _, index in tracks.by_episode():
             if not len(index):
                 continue
             comparison = compare(tracks.take(index), generic=self.generic, threshold=threshold)
             labels = self.classes(comparison)
             confidence[index] = typicality(comparison, labels)
-            # A class follows its hinted tracks, and is divided between them if they disagree.
-            for members in (np.flatnonzero(labels == label) for label in np.unique(labels)):
-                leaders = members[hinted[index[members]]] if hinted[index[members]].any() else members[:1]
-                nearest = leaders[comparison.distances[np.ix_(members, leaders)].argmin(axis=1)]
-                groups[index[members]] = constraints.root[index[nearest]]
-        return np.where(hinted, constraints.root, groups), confidence
+            leaders = _leaders(labels, comparison.distances, is_hinted[index])
+            groups[index] = constraints.root[index[leaders]]
+        return np.where(is_hinted, constraints.root, groups), confidence
+
+
+def _leaders(labels: NDArray, distances: NDArray, is_hinted: NDArray) -> NDArray:
+    """(n,): the nearest hinted track in each track's class, or else the first track of that class."""
+    leaders = np.empty(len(labels), np.int64)
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        hinted = members[is_hinted[members]]
+        candidates = hinted if len(hinted) else members[:1]
+        nearest = distances[np.ix_(members, candidates)].argmin(axis=1)
+        leaders[members] = candidates[nearest]
+    return leaders
 
 
 def _model(comparison: Comparison) -> manifold.Gaussians:
-    return manifold.Gaussians(floor=(NOISE * comparison.high_precision) ** 2)
+    min_spread = PARAMS.min_spread * comparison.high_precision
+    return manifold.Gaussians(floor=min_spread**2)

@@ -7,21 +7,30 @@ from numpy.typing import NDArray
 
 from facemil import kernels
 
-DIMENSIONS = 8
-AXES = 1  # of a class's Gaussian, beyond its isotropic noise
-MERGE_BITS = -20.0
+
+@dataclass(frozen=True)
+class ManifoldParams:
+    """The paper gives the last of these. The others were chosen on rendered episodes."""
+
+    dimensions: int = 8  # of the manifold space
+    axes: int = 1  # of a class's Gaussian, beyond its isotropic noise
+    merge_bits: float = -20.0  # the change of description length below which two classes merge
+
+
+PARAMS = ManifoldParams()
 
 
 def manifold_space(distances: NDArray) -> NDArray:
-    """(n, DIMENSIONS): classical MDS of the distances' shortest paths (Eq. 12), the widest axis first."""
+    """(n, dimensions): classical MDS of the shortest paths through (n, n) distances (Eq. 12)."""
     from scipy.linalg import eigh
 
     count = len(distances)
     squares = kernels.floyd_warshall(distances).astype(np.float64) ** 2
     products = (squares.mean(axis=0) + squares.mean(axis=1)[:, None] - squares - squares.mean()) / 2
-    values, vectors = eigh(products, subset_by_index=(max(count - DIMENSIONS, 0), count - 1))
+    first_kept = max(count - PARAMS.dimensions, 0)
+    values, vectors = eigh(products, subset_by_index=(first_kept, count - 1))
     points = (vectors * np.sqrt(np.maximum(values, 0)))[:, ::-1]
-    return np.pad(points, [(0, 0), (0, DIMENSIONS - points.shape[1])])
+    return np.pad(points, [(0, 0), (0, PARAMS.dimensions - points.shape[1])])
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,7 @@ class Gaussians:
     """
 
     floor: float
-    axes: int = AXES
+    axes: int = PARAMS.axes
 
     def variances(self, spread: NDArray) -> NDArray:
         """The model's variance along each eigenvector of a covariance, from its rising eigenvalues."""
@@ -46,7 +55,8 @@ class Gaussians:
         """Eq. 13, in bits, under each class's own model."""
         spread = np.linalg.eigvalsh(_mean_and_covariance(moments)[1])
         variances = self.variances(spread)
-        return -tracks / 2 * (np.log(2 * np.pi * variances) + spread / variances).sum(axis=-1) / np.log(2)
+        cost_by_axis = np.log(2 * np.pi * variances) + spread / variances
+        return -tracks / 2 * cost_by_axis.sum(axis=-1) / np.log(2)
 
     def description_length(self, tracks: NDArray, moments: NDArray) -> NDArray:
         """Eq. 14, in bits: half the parameters times log2 of the faces, less Eq. 13."""
@@ -64,9 +74,12 @@ def class_moments(points: NDArray, counts: NDArray, labels: NDArray) -> tuple[ND
 
 
 def merge_classes(
-    points: NDArray, counts: NDArray, seeds: NDArray, model: Gaussians, threshold: float = MERGE_BITS
+    points: NDArray, counts: NDArray, seeds: NDArray, model: Gaussians, threshold: float = PARAMS.merge_bits
 ) -> NDArray:
-    """Algorithm 1, steps 6 to 9: merge the best pair while the length changes by under `threshold` bits."""
+    """Algorithm 1, steps 6 to 9: merge the best pair while the length changes by under `threshold` bits.
+
+    `points` is (n, dimensions). `counts`, `seeds` and the labels that it returns are (n,).
+    """
     labels = np.unique(seeds, return_inverse=True)[1]
     tracks, moments = class_moments(points, counts, labels)
     lengths = model.description_length(tracks, moments)

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +15,20 @@ from numpy.typing import NDArray
 from facemil import kernels
 from facemil.errors import InputError
 
-CORRELATIONS = 3
-MAX_ROUNDS = 5
-FALSE_ACCEPTS, RECALL = 0.001, 0.9  # at the high-precision and the high-recall point
 GENERIC = Path(__file__).with_name("generic.npz")
+
+
+@dataclass(frozen=True)
+class SubspaceParams:
+    """The paper gives the first of these, and leaves the others open."""
+
+    correlations: int = 3  # how many canonical correlations are averaged
+    max_rounds: int = 5  # of adaptation to the data
+    false_accepts: float = 0.001  # their share at the high-precision point
+    recall: float = 0.9  # at the high-recall point
+
+
+PARAMS = SubspaceParams()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +42,13 @@ class Discriminant:
 
     def save(self, path: str | PathLike[str]) -> None:
         """As an .npz file. Half precision is ample for a basis that is orthonormalised again."""
-        fields: dict[str, Any] = vars(self) | {"removed": self.removed.astype(np.float16)}
-        np.savez_compressed(path, **fields)
+        np.savez_compressed(
+            path,
+            removed=self.removed.astype(np.float16),
+            rank=self.rank,
+            high_precision=self.high_precision,
+            high_recall=self.high_recall,
+        )
 
     @classmethod
     def load(cls, path: str | PathLike[str] = GENERIC) -> "Discriminant":
@@ -81,7 +95,7 @@ def subspace_distances(bases: NDArray, removed: NDArray, n_threads: int | None =
     rows = bases.reshape(-1, bases.shape[2])
     projected = (rows - rows @ removed.T @ removed).reshape(bases.shape)
     bases = np.array([track_subspace(basis, len(basis)) for basis in projected])
-    top = min(CORRELATIONS, bases.shape[1])
+    top = min(PARAMS.correlations, bases.shape[1])
     distances = np.maximum(1 - kernels.canonical_similarities(bases, top=top, n_threads=n_threads), 0)
     np.fill_diagonal(distances, 0)
     return distances
@@ -135,7 +149,7 @@ def adapted_distances(
     """Algorithm 2: distances in the generic subspace mixed with the data's own, until the classes settle."""
     distances = subspace_distances(bases, generic.removed, n_threads)
     classes = None
-    for _ in range(MAX_ROUNDS):
+    for _ in range(PARAMS.max_rounds):
         previous, classes = classes, provisional_classes(distances, counts, generic)
         settled = previous is not None and (classes == previous).all()
         if settled or len(np.unique(classes[classes >= 0])) < 2:  # one class has nothing to be told from
@@ -164,5 +178,7 @@ def fit_discriminant(bases: NDArray, counts: NDArray, people: NDArray) -> Discri
         alike = labels[half][first] == labels[half][second]
         same.append(distances[first, second][alike])
         different.append(distances[first, second][~alike])
-    points = np.quantile(np.hstack(different), FALSE_ACCEPTS), np.quantile(np.hstack(same), RECALL)
-    return Discriminant(class_constraint(bases, counts, labels), bases.shape[1], *sorted(map(float, points)))
+    precise = float(np.quantile(np.hstack(different), PARAMS.false_accepts))
+    complete = float(np.quantile(np.hstack(same), PARAMS.recall))
+    removed = class_constraint(bases, counts, labels)
+    return Discriminant(removed, bases.shape[1], min(precise, complete), max(precise, complete))

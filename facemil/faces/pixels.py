@@ -1,4 +1,4 @@
-"""The papers' descriptors, made of pixels and needing no network."""
+"""The papers' embeddings, made of pixels and needing no network."""
 
 from dataclasses import dataclass
 from functools import cache

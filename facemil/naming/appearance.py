@@ -13,16 +13,23 @@ from facemil._arrays import unit
 from facemil.boosting.rounds import boost
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError, ModelError
-from facemil.faces import pixels
 from facemil.naming.bags import SILENT_PRESENCE, Dialogues, WeakLabels, bags_of, episodes_with, weak_labels
 from facemil.tracks import Tracks
 
-ROUNDS = 300
-RATE = 0.5
-SEARCHED = 0.1  # the share of the features in each round
-LAMBDA = 0.3
-CLEAR = 0.2  # lines of dialogue by which a cue must outweigh the contrary ones to be a label
-UNHEARD = 0.02  # the prior of a character with no line in a scene, where priors are shares
+
+@dataclass(frozen=True)
+class AppearanceParams:
+    """The paper gives none of these. They were chosen on rendered episodes."""
+
+    rounds: int = 300
+    learning_rate: float = 0.5
+    max_features: float = 0.1  # the share of the features that each round searches
+    prior_weight: float = 0.3  # the paper's lambda
+    label_margin: float = 0.2  # lines of dialogue by which a cue must outweigh the contrary ones
+    min_share: float = 0.02  # the prior of a character with no line in a scene, where priors are shares
+
+
+PARAMS = AppearanceParams()
 
 
 class Scores(NamedTuple):
@@ -33,12 +40,15 @@ class Scores(NamedTuple):
 
     def best(self, least: float = 0) -> tuple[NDArray, NDArray]:
         """Each track's name, and the confidence: its lead over the next. Below `least`, the name is ""."""
+        # Two columns for "no name", so that there is always a best and a second best.
         values = np.pad(self.values, [(0, 0), (2, 0)], constant_values=-np.inf)
+        names = np.array(["", "", *self.names], object)
         second, first = np.sort(values, axis=1)[:, -2:].T
         # A lone name is up against "somebody else", whose score is the opposite of its own.
         second = np.where(second > -np.inf, second, -first)
         lead = np.subtract(first, second, out=np.zeros(len(first)), where=first > -np.inf)
-        return np.array(["", "", *self.names], object)[values.argmax(axis=1) * (lead >= least)], lead
+        chosen = np.where(lead >= least, values.argmax(axis=1), 0)
+        return names[chosen], lead
 
 
 def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[tuple[NDArray, WeakLabels]]:
@@ -49,23 +59,24 @@ def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[tuple[NDArray, We
     parts = []
     for index, lines in episodes_with(tracks, dialogue):
         cues = weak_labels(tracks.take(index), lines)
-        positive = cues.speaking > cues.against + CLEAR
-        negative = (cues.against > cues.speaking + CLEAR) | positive.any(axis=1, keepdims=True) & ~positive
+        positive = cues.speaking > cues.against + PARAMS.label_margin
+        contradicted = cues.against > cues.speaking + PARAMS.label_margin
+        is_somebody_else = positive.any(axis=1, keepdims=True) & ~positive
+        negative = contradicted | is_somebody_else
         parts.append((index, cues._replace(speaking=positive.astype(float), against=negative.astype(float))))
     return parts
 
 
 def _as_shares(cues: WeakLabels) -> WeakLabels:
     """A mean posterior near 1 says that every face in the scene is the character, not that one is."""
-    priors = np.maximum(cues.priors - SILENT_PRESENCE, UNHEARD)
+    priors = np.maximum(cues.priors - SILENT_PRESENCE, PARAMS.min_share)
     return cues._replace(priors=priors / priors.sum(axis=1, keepdims=True))
 
 
 def naming_features(tracks: Tracks) -> NDArray:
-    """What the 2011 methods see of each face: its pixel patches, or a learned descriptor at unit length."""
-    if tracks.space == pixels.Pixels.space:
-        return pixels.patches(tracks.features)
-    return unit(tracks.features)
+    """What the 2011 methods see of each face: its pixel patches, or else its embedding at unit length."""
+    patches = tracks.part("patches")
+    return unit(tracks.features) if patches is None else patches
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,11 +94,17 @@ class NameModel:
         dialogue: Dialogues,
         *,
         posterior: str = "mean",
-        prior_weight: float = LAMBDA,
+        prior_weight: float = PARAMS.prior_weight,
         seed: int = 0,
         n_threads: int | None = None,
     ) -> "NameModel":
-        """SSMIL on the episodes that have dialogue; with a `prior_weight` (lambda) of 0, plain MIL."""
+        """Learn the names by SSMIL, from the episodes that have dialogue.
+
+        dialogue: one episode's, or a mapping from episode ids.
+        posterior: how a bag's probability follows from its faces', as in `SSMILBoost`.
+        prior_weight: the paper's lambda. With 0 the method is plain MIL.
+        seed: chooses the features that each round searches.
+        """
         parts = labelled_cues(tracks, dialogue)
         if not any(cues.speaking.any() for _, cues in parts):
             raise InputError("no track is seen to speak a named line, so there is nothing to learn from")
@@ -96,10 +113,10 @@ class NameModel:
         bags = bags_of(parts, naming_features(tracks), tracks.offsets, scenes=prior_weight > 0)
         stumps = boost(
             bags,
-            n_estimators=ROUNDS,
+            n_estimators=PARAMS.rounds,
             posterior=posterior,
-            learning_rate=RATE,
-            max_features=SEARCHED,
+            learning_rate=PARAMS.learning_rate,
+            max_features=PARAMS.max_features,
             prior_weight=prior_weight,
             seed=seed,
             n_threads=n_threads,
@@ -113,9 +130,8 @@ class NameModel:
                 f"the model was trained on {self.space}, but the tracks are of {tracks.space.name}"
             )
         faces = self.stumps.scores(naming_features(tracks), n_threads=n_threads)
-        return Scores(
-            self.names, np.add.reduceat(faces, tracks.offsets[:-1]) / np.diff(tracks.offsets)[:, None]
-        )
+        totals = np.add.reduceat(faces, tracks.offsets[:-1])
+        return Scores(self.names, totals / np.diff(tracks.offsets)[:, None])
 
     def save(self, path: str | PathLike[str]) -> None:
         """As plain arrays in NumPy's .npz format: loading one runs no code."""

@@ -51,20 +51,22 @@ class TrackNamer:
             log.warning("the papers' method learns from dialogue alone: use the default one for a gallery")
         if not len(tracks):
             return cast
-        scores, constraints = (
-            score_tracks(self.scorer, tracks, dialogue, n_threads),
-            Constraints.of(tracks, hints),
-        )
+        scores = score_tracks(self.scorer, tracks, dialogue, n_threads)
+        constraints = Constraints.of(tracks, hints)
         # Tracks that are said to be one person are scored as one.
         sums = group_sums(scores.values, constraints.root, len(tracks))[constraints.root]
         means = sums / np.bincount(constraints.root)[constraints.root, None]
         names, lead = Scores(scores.names, means).best(self.least)
+        # What the cast already says of a track stands.
         stands = (cast.names != "") | (cast.labels < 0)
-        names[stands], lead[stands] = cast.names[stands], np.inf
+        names[stands] = cast.names[stands]
+        lead[stands] = np.inf
         for pair in constraints.different:
             if names[pair[0]] == names[pair[1]]:
-                names[constraints.root == min(pair, key=lambda track: (stands[track], lead[track]))] = ""
+                weaker = min(pair, key=lambda track: (stands[track], lead[track]))
+                names[constraints.root == weaker] = ""
         named = names != ""
-        groups = np.where(named, len(tracks) + np.unique(names, return_inverse=True)[1], cast.labels)
+        name_numbers = np.unique(names, return_inverse=True)[1]
+        groups = np.where(named, len(tracks) + name_numbers, cast.labels)
         confidence = np.where(named & ~stands, 1 - 1 / (1 + np.abs(lead)), cast.confidence)
         return Cast.ranked(groups, names, confidence, tracks.seconds)
