@@ -26,7 +26,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Method:
-    """Pickles small, so that it can be sent to workers. Swap a part with `dataclasses.replace`."""
+    """The parts that a run uses. Swap one with `dataclasses.replace`.
+
+    The detector, the descriptor and the tracker turn a video into tracks. The grouping sorts the tracks
+    into people, and the namer names them. A method pickles small, so that it can be sent to workers.
+    """
 
     name: str
     detector: Detector
@@ -74,7 +78,12 @@ def make_method(
     detector: Detector | None = None,
     descriptor: Descriptor | None = None,
 ) -> Method:
-    """The named method on these models, with your own detector or descriptor if you give one."""
+    """The parts of a named method.
+
+    name: "default", or "papers" for the two published systems.
+    models: "auto", "hub", "builtin", a folder of model files, or what `choose_models` returns.
+    detector, descriptor: your own, in place of those of `models`.
+    """
     from facemil.video.tracker import PatchTracker
 
     if name == "papers":
@@ -115,7 +124,14 @@ def extract_tracks(
     threads: int = 1,
     progress: "Progress | None" = None,
 ) -> Tracks:
-    """The face tracks of a path, a binary file, or an iterable of (seconds, RGB array)."""
+    """Decode one video, and return its face tracks.
+
+    video: a path, a binary file, or an iterable of (seconds, (height, width, 3) uint8 RGB array).
+    models, method, detector, descriptor: as in `make_method`. `method` may also be a `Method`.
+    episode: the id to give the tracks. By default it is the file's stem.
+    threads: how many to decode and describe on.
+    progress: is given the seconds done and the seconds declared. It may raise to stop the work.
+    """
     check_parts(method, detector, descriptor)
     if isinstance(method, str):
         method = make_method(method, models, detector=detector, descriptor=descriptor)
