@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -11,6 +12,8 @@ import facemil
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["FACEMIL_MODELS"] = "builtin"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import it themselves
+CACHE = tempfile.TemporaryDirectory()  # for the networks that facemil builds
+os.environ["XDG_CACHE_HOME"] = CACHE.name
 
 
 @pytest.fixture(scope="session")

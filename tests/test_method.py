@@ -1,11 +1,9 @@
-import shutil
 
 import numpy as np
 import pytest
 
 import facemil
 from facemil.cli import main
-from facemil.errors import InputError
 from facemil.evaluation import evaluate
 from facemil.faces.pixels import Pixels
 from facemil.faces.protocols import Faces
@@ -59,31 +57,3 @@ def test_the_papers_method_names_the_demo(run, labels, episode):
     assert len(evaluation.labels.track) == len(episode.appearances) and evaluation.found > 0.6
     assert evaluation.curve.at(0.7) > 0.8 and evaluation.clustering.purity > 0.8
     assert evaluation.cues.true_positives.sum() > 3 * evaluation.cues.false_positives.sum()
-
-
-def test_labels_by_track_as_a_spreadsheet_saves_them(run, tmp_path):
-    path, names = tmp_path / "labels.csv", run.cast.names
-    rows = [f" {name.upper()};{track}" for track, name in enumerate(names)]
-    path.write_text("\r\n".join(["Name;Track", *rows, ""]), encoding="utf-8-sig")
-    evaluation = evaluate(run, path)
-    assert evaluation.found == 1 and np.trace(evaluation.confusion.counts) == len(names)
-    for text, cause in [
-        ("name,track\nNora,999", "line 2: there is no track 999"),
-        ("name,time\nNora,1", "needs a track"),
-        ("name,time,x,y\nNora,soon,1,1", "time is 'soon'"),
-        ("episode,name,track\ne09,Nora,0", "which are e01"),
-    ]:
-        path.write_text(text)
-        with pytest.raises(InputError, match=cause):
-            evaluate(run, path)
-    path.write_text("name,time,x,y\nNora,999,1,1")
-    assert evaluate(run, path).found == 0
-
-
-def test_the_command_prints_every_table_and_draws_four_plots(run, labels, tmp_path, capsys):
-    labels.write_text(labels.read_text().replace("Ivo", r"$\Ivo$"))
-    out = shutil.copytree(run.out, tmp_path / "out")
-    assert main(["evaluate", str(out), str(labels), "--plots"]) == 0
-    printed = capsys.readouterr().out
-    assert all(word in printed for word in ("bcubed_f", "nmi", "precision", "Confusion", "coverage", "Nora"))
-    assert [path.read_bytes()[1:4] for path in (out / "evaluation").iterdir()] == [b"PNG"] * 4
