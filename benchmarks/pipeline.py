@@ -20,7 +20,7 @@ arguments.out.mkdir(parents=True)
 def with_plain_transcripts(folder: Path) -> Path:
     """The rival reads only `Name: text`."""
     from facemil._text import read_text
-    from facemil.dialogue.markup import page_text
+    from facemil.dialogue.transcripts.documents import page_text
 
     copy = arguments.out / f"{folder.name}-plain"
     copy.mkdir()

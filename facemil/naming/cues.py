@@ -1,1 +1,0 @@
-from facemil.naming.bags import make_bags as make_bags

@@ -1,1 +1,0 @@
-from facemil.naming.namer import name_tracks as name_tracks
