@@ -1,7 +1,7 @@
 """Face tracks as column arrays: what a video is reduced to, and all that the later stages see."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from facemil._arrays import checked_offsets, numbers, offsets_of, ranges
 from facemil.errors import InputError
 
-TRACK_COLUMNS = ("episode", "shot", "start", "end", "score", "clothing")
+CONTEXT_COLUMNS = ("clothing", "body", "setting")
+TRACK_COLUMNS = ("episode", "shot", "start", "end", "score", *CONTEXT_COLUMNS)
+NO_COLUMNS = np.zeros((0, 0), np.float32)
 ROW_COLUMNS = {"offsets": ("features", "quality"), "face_offsets": ("times", "boxes", "lips")}
 
 
@@ -54,7 +56,14 @@ class Tracks:
     boxes: NDArray  # (faces, 4) float32: x, y, width, height
     lips: NDArray  # (faces,) float32, mouth motion since the previous position; NaN if not measured
 
+    # These two are like `clothing`, and have no columns unless they are given.
+    body: NDArray = field(default_factory=lambda: NO_COLUMNS)  # a thumbnail of the head and upper body
+    setting: NDArray = field(default_factory=lambda: NO_COLUMNS)  # the colours of the whole picture
+
     def __post_init__(self) -> None:
+        for column in CONTEXT_COLUMNS:
+            if getattr(self, column) is NO_COLUMNS:
+                object.__setattr__(self, column, np.zeros((len(self), 0), np.float32))
         for offsets, columns in ROW_COLUMNS.items():
             for column in columns:
                 rows = len(getattr(self, column))
@@ -127,6 +136,8 @@ class Tracks:
             "shot": np.full(count, -1, np.int32),
             "score": np.ones(count, np.float32),
             "clothing": np.zeros((count, 0), np.float32),
+            "body": np.zeros((count, 0), np.float32),
+            "setting": np.zeros((count, 0), np.float32),
             "features": np.asarray(features, np.float32),
             "quality": np.ones(len(features), np.float32),
             "face_offsets": np.zeros(count + 1, np.int64),
@@ -159,7 +170,7 @@ class Tracks:
             for part in parts
         ]
         names = [*TRACK_COLUMNS, *(column for columns in ROW_COLUMNS.values() for column in columns)]
-        arrays = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        arrays = {name: _join([getattr(part, name) for part in parts], name) for name in names}
         for name in ROW_COLUMNS:
             arrays[name] = offsets_of(np.concatenate([np.diff(getattr(part, name)) for part in parts]))
         return cls(episodes, parts[0].space, **arrays)
@@ -180,6 +191,16 @@ class Tracks:
         edges = np.searchsorted(self.episode[order], np.arange(len(self.episodes) + 1))
         for number, name in enumerate(self.episodes):
             yield name, order[edges[number] : edges[number + 1]]
+
+
+def _join(parts: list[NDArray], name: str) -> NDArray:
+    """One column of several `Tracks`, end to end. Where context was not measured, it is filled with zeros."""
+    if name not in CONTEXT_COLUMNS:
+        return np.concatenate(parts)
+    width = max(part.shape[1] for part in parts)
+    if any(part.shape[1] not in (0, width) for part in parts):
+        raise InputError(f"{name} has a different number of columns in different parts")
+    return np.concatenate([part if part.shape[1] else np.zeros((len(part), width), "f") for part in parts])
 
 
 def _episode_column(episode: ArrayLike | None, count: int) -> tuple[tuple[str, ...], NDArray]:

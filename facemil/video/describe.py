@@ -1,4 +1,4 @@
-"""Describe finished tracklets: embed their faces, measure their clothing, and fill the columns of `Tracks`.
+"""Describe finished tracklets: embed their faces, measure their context, and fill the columns of `Tracks`.
 
 A tracklet gives more than one track if its face changes person on the way.
 """
@@ -29,15 +29,17 @@ class DescribeParams:
     position_spacing: float = 0.15  # seconds between the positions that are kept
     split_correlation: float = 0.85  # a tracklet is split only where two frames correlate less than this
     split_quality: float = 0.4  # and only if faces of this quality, on both sides, differ
-    # The clothing histogram's bin centres, in 8-bit levels. They are closer where most clothes are:
+    # The colour histograms' bin centres, in 8-bit levels. They are closer where most clothes are:
     # dark and dull.
     lightness_bins: tuple[int, ...] = (10, 50, 110, 200)
     chroma_bins: tuple[int, ...] = (-22, -7, 0, 7, 22)
+    body_size: tuple[int, int] = (4, 8)  # pixels across and down the body's thumbnail
     jpeg_quality: int = 80  # of a portrait, 0 to 100
 
 
 PARAMS = DescribeParams()
-CLOTHING_BINS = len(PARAMS.lightness_bins) * len(PARAMS.chroma_bins) ** 2
+COLOUR_BINS = len(PARAMS.lightness_bins) * len(PARAMS.chroma_bins) ** 2
+BODY_VALUES = PARAMS.body_size[0] * PARAMS.body_size[1] * 3
 
 
 class Track(NamedTuple):
@@ -47,7 +49,9 @@ class Track(NamedTuple):
     start: float
     end: float
     score: float
-    clothing: NDArray  # (CLOTHING_BINS,)
+    clothing: NDArray  # (COLOUR_BINS,)
+    body: NDArray  # (BODY_VALUES,)
+    setting: NDArray  # (COLOUR_BINS,)
     features: NDArray  # (samples, dim): the embeddings
     quality: NDArray  # (samples,)
     times: NDArray  # (positions,)
@@ -78,7 +82,9 @@ def describe(tracklet: Tracklet, shot: int) -> list[Track]:
             start=start,
             end=end,
             score=float(np.mean(tracklet.scores)),
-            clothing=_clothing_histogram(np.vstack([sample.torso for sample in samples])),
+            clothing=_colour_histogram(np.vstack([sample.torso for sample in samples])),
+            body=_body_thumbnail([sample.body for sample in samples]),
+            setting=_colour_histogram(best_sample.setting.reshape(-1, 3)),
             features=embeddings[sampled],
             quality=quality[sampled],
             times=times[inside][kept],
@@ -106,7 +112,9 @@ def to_columns(tracks: Sequence[Track], descriptor: Descriptor, episode: str) ->
         start=[track.start for track in tracks],
         end=[track.end for track in tracks],
         score=[track.score for track in tracks],
-        clothing=np.reshape([track.clothing for track in tracks], (-1, CLOTHING_BINS)),
+        clothing=np.reshape([track.clothing for track in tracks], (-1, COLOUR_BINS)),
+        body=np.reshape([track.body for track in tracks], (-1, BODY_VALUES)),
+        setting=np.reshape([track.setting for track in tracks], (-1, COLOUR_BINS)),
         quality=np.concatenate([[], *(track.quality for track in tracks)]),
         face_offsets=offsets_of([len(track.times) for track in tracks]),
         times=np.concatenate([[], *(track.times for track in tracks)]),
@@ -162,13 +170,13 @@ def _thin_positions(times: NDArray, lips: NDArray) -> tuple[NDArray, NDArray]:
     return kept, sums / np.where(counts, counts, np.nan)
 
 
-def _clothing_histogram(pixels: NDArray) -> NDArray:
+def _colour_histogram(pixels: NDArray) -> NDArray:
     """The square root of a soft colour histogram of (n, 3) RGB pixels, or zeros if there are none.
 
     The dot product of two is their Bhattacharyya coefficient.
     """
     if not len(pixels):
-        return np.zeros(CLOTHING_BINS, np.float32)
+        return np.zeros(COLOUR_BINS, np.float32)
     lightness, redness, yellowness = TO_OPPONENT_COLOURS @ pixels.T
     light_weights = _soft_bins(lightness, PARAMS.lightness_bins)
     red_weights = _soft_bins(redness, PARAMS.chroma_bins)
@@ -181,6 +189,15 @@ def _clothing_histogram(pixels: NDArray) -> NDArray:
 def _soft_bins(values: NDArray, centres: tuple[int, ...]) -> NDArray:
     """(values, centres): each value shared between the two bins that are nearest to it."""
     return np.column_stack([np.interp(values, centres, one_hot) for one_hot in np.eye(len(centres))])
+
+
+def _body_thumbnail(pictures: list[NDArray]) -> NDArray:
+    """The mean of some RGB pictures as a small unit vector. The dot product of two is their correlation."""
+    mean = np.mean(pictures, axis=0, dtype=np.float32)
+    small = cv2.resize(mean, PARAMS.body_size, interpolation=cv2.INTER_AREA)
+    levels = np.sqrt(small)  # so that dark clothes count as much as light ones
+    centred = levels - levels.mean(axis=(0, 1))
+    return unit(centred.reshape(1, -1), 1.0)[0]
 
 
 def _jpeg(rgb: NDArray) -> NDArray:

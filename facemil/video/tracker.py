@@ -34,21 +34,21 @@ class TrackerParams:
     history_frames: int = 16  # used frames through which a new face is followed back
     min_correlation: float = 0.55  # between two frames; below it the face is lost
     max_drift: float = 0.6  # past it, positions count only if the detector finds the face again
-    max_undetected_seconds: float = 3.0  # for which a face is followed without a detection
+    max_undetected_seconds: float = 10.0  # for which a face that holds still is followed without one
     max_gap_seconds: float = 0.9  # within which a lost face may be picked up where it was
     max_distance: float = 0.6  # from a detection to the face that it continues
     lost_penalty: float = 0.1  # added to a lost face's distance, so that a followed one wins a tie
     size_weight: float = 0.5  # the distance for each unit of relative difference in size
     early_detection: float = 0.35  # of the interval: a shot's second detection, and one after a face changed
-    min_best_score: float = 0.7  # a tracklet that the detector never scores this high is no face
+    track_score: float = 0.7  # a tracklet that never scores this is dropped; a detector may have its own
     min_embeddings: int = 2  # that any track may have
     max_embeddings: int = 6
     seconds_per_embedding: float = 2.5  # of a track's length, for each further one
     mouth_offset: float = 0.04  # from the corners of the mouth down to the centre of its patch
     eyes_offset: float = 0.05  # from the eyes down to the centre of their patch
-    # Noise, turning and changing light alter the eyes as they do the mouth, so this share of the eyes'
-    # change is taken off the mouth's. It is under 1 because eyes also blink.
-    eyes_discount: float = 0.5
+    # Noise, turning and changing light alter the eyes as they do the mouth, so lip motion is the mouth's
+    # change over the eyes'. This is added to the eyes' change, which is in units of the face's contrast.
+    min_eyes_change: float = 0.05
 
 
 PARAMS = TrackerParams()
@@ -62,7 +62,7 @@ class PatchTracker:
 
     @property
     def name(self) -> str:
-        return f"follower-1({self.interval:g})"
+        return f"patches-2({self.interval:g})"
 
     def track(
         self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
@@ -110,7 +110,7 @@ class Pose(NamedTuple):
         centre, axis, correlation, mouth_change, eyes_change = _patches.follow(
             old.luma, old.to_luma, new.luma, new.to_luma, self.centre, self.axis, self.mouth, self.eyes
         )
-        lips = mouth_change - PARAMS.eyes_discount * eyes_change
+        lips = mouth_change / (eyes_change + PARAMS.min_eyes_change)
         is_in_picture = 0 <= centre.real < new.width and 0 <= centre.imag < new.height
         pose = Pose(centre, axis, self.mouth, self.eyes, self.shape)
         return pose, lips, correlation if is_in_picture else 0.0
@@ -270,7 +270,7 @@ class _ShotTracker:
         for face in faces:
             self._faces.remove(face)
             tracklet = face.tracklet
-            if max(tracklet.scores) < PARAMS.min_best_score:
+            if max(tracklet.scores) < getattr(self._detector, "track_score", PARAMS.track_score):
                 continue
             # It lasts until the first frame in which it was not there.
             tracklet.end = self._times[bisect(self._times, tracklet.positions[-1].time)]

@@ -18,6 +18,7 @@ from facemil.faces.protocols import Descriptor, Detector, Faces
 from facemil.video.frame import Frame
 
 MAX_FACES = 1000  # in one frame
+BLACK_LEVEL = 16  # of luma, in most video
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,13 @@ class SampleParams:
     torso_width: float = 1.3  # face heights
     torso_height: float = 1.5  # face heights
     torso_side: int = 16  # pixels across the crop of the chest
+    body_top: float = -0.6  # face heights from the top of the face down to the top of the body's picture
+    body_width: float = 2.0  # face heights; the picture is twice as high
+    body_side: int = 16  # pixels across it
+    setting_size: tuple[int, int] = (32, 18)  # pixels sampled from the whole picture
+    # A dark picture is brightened until its brightest 1% reaches this level of luma, by at most this gain.
+    min_white_level: int = 146
+    max_gain: float = 6.0
     portrait_margin: float = 1.35  # the side of a portrait, in longer sides of the face's box
     portrait_side: int = 96  # pixels
 
@@ -56,6 +64,8 @@ class FaceSample(NamedTuple):
     quality: float  # 0 to 1
     crop: NDArray  # (size, size, 3): the aligned face, for the descriptor
     torso: NDArray  # (pixels, 3): the chest; no pixels if it is out of view
+    body: NDArray  # (2 * side, side, 3): the head and the upper body
+    setting: NDArray  # (rows, columns, 3): the whole picture
     portrait: NDArray  # (side, side, 3): the face, for people to look at
 
 
@@ -74,9 +84,10 @@ class Tracklet:
         """Sample the face that has this (4,) box and these (5, 2) landmarks, in display pixels."""
         side = self.descriptor.size
         crop = frame.crop(crop_matrix(self.descriptor, box, landmarks), (side, side))
-        quality = _face_quality(box, landmarks, score)
+        pictures = crop, _torso(frame, box), _body(frame, box), _setting(frame), _portrait(frame, box)
+        brightened = (_brighten(picture, frame) for picture in pictures)
         self.scores.append(score)
-        self.samples.append(FaceSample(frame.time, quality, crop, _torso(frame, box), _portrait(frame, box)))
+        self.samples.append(FaceSample(frame.time, _face_quality(box, landmarks, score), *brightened))
         if len(self.samples) > self.max_samples:
             self._drop_one_sample()
 
@@ -122,6 +133,7 @@ def detect_faces(frame: Frame, detector: Detector) -> Faces:
     """
     longer_side = max(frame.width, frame.height)
     picture = frame.rgb(max(1, round(frame.width * PARAMS.detection_side / longer_side)))
+    picture = _brighten(picture, frame)
     boxes, landmarks, scores = (np.asarray(part, np.float64) for part in detector.detect(picture))
     if (boxes.size, landmarks.size) != (4 * scores.size, 10 * scores.size):
         raise InputError(f"detector {detector.name} must give a box and five landmarks for each score")
@@ -137,6 +149,21 @@ def detect_faces(frame: Frame, detector: Detector) -> Faces:
         )
     scale = frame.width / picture.shape[1]
     return Faces(boxes[usable] * scale, landmarks[usable] * scale, scores[usable])
+
+
+def _brighten(picture: NDArray, frame: Frame) -> NDArray:
+    """A `picture` that was cut from `frame`, made brighter if the frame is dark."""
+    gain = _gain(frame.luma)
+    return cv2.convertScaleAbs(picture, alpha=gain) if gain > 1 and picture.size else picture
+
+
+def _gain(luma: NDArray) -> float:
+    step = max(1, len(luma) // 32)  # a few thousand pixels are enough
+    levels = luma[::step, ::step].ravel()
+    rank = len(levels) * 99 // 100
+    white = int(np.partition(levels, rank)[rank])
+    gain = (PARAMS.min_white_level - BLACK_LEVEL) / max(white - BLACK_LEVEL, 1)
+    return min(gain, PARAMS.max_gain)
 
 
 def _face_quality(box: NDArray, landmarks: NDArray, score: float) -> float:
@@ -163,6 +190,19 @@ def _torso(frame: Frame, box: NDArray) -> NDArray:
         return np.zeros((0, 3), np.uint8)
     matrix = box_matrix(np.r_[top_left, size], PARAMS.torso_side)
     return frame.crop(matrix, (columns, rows)).reshape(-1, 3)
+
+
+def _body(frame: Frame, box: NDArray) -> NDArray:
+    x, y, width, height = box
+    side = PARAMS.body_width * height
+    square = np.array([x + (width - side) / 2, y + PARAMS.body_top * height, side, side])
+    return frame.crop(box_matrix(square, PARAMS.body_side), (PARAMS.body_side, 2 * PARAMS.body_side))
+
+
+def _setting(frame: Frame) -> NDArray:
+    columns, rows = PARAMS.setting_size
+    across, down = frame.width / columns, frame.height / rows
+    return frame.crop([[across, 0, across / 2], [0, down, down / 2]], (columns, rows))
 
 
 def _portrait(frame: Frame, box: NDArray) -> NDArray:
