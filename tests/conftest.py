@@ -42,3 +42,23 @@ def finished_run(episode, tmp_path_factory):
 def run_folder(finished_run, tmp_path):
     """A copy of the finished run's folder, to change or to run into again with no decoding."""
     return shutil.copytree(finished_run.out, tmp_path / "out")
+
+
+@pytest.fixture(scope="session")
+def season():
+    """A `Result` built by hand: three people, a failed episode, one with no names and one with no faces."""
+    from hand_made import make_season
+
+    return make_season()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Chromium, driven by Playwright."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

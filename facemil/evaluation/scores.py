@@ -19,6 +19,7 @@ from facemil.errors import InputError
 from facemil.naming.baselines import cue_names
 from facemil.result import Result
 from facemil.result.anchors import tracks_at
+from facemil.result.people import folded
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,12 @@ class Evaluation:
 
 def evaluate(result: Result, labels: str | PathLike[str]) -> Evaluation:
     """Compare the `result` of a run with the CSV file at the path `labels`, and return the measures."""
+    if not isinstance(result, Result):
+        raise InputError(
+            f"result must be what facemil.run or facemil.load returns, not {type(result).__name__}"
+        )
+    if not isinstance(labels, str | PathLike):
+        raise InputError(f"labels must be the path of a CSV file, not {type(labels).__name__}")
     truth = read_labels(Path(labels), result)
     is_found = truth.track >= 0
     # Track -1, a missed face, takes the value that is appended.
@@ -154,10 +161,6 @@ def _find_tracks(rows: list[Row], delimiter: str, tracks: Tracks) -> NDArray:
 
 def _spelt_as_in_run(names: list[str], result: Result) -> list[str]:
     """Names that differ only in case or spacing get one spelling: the run's, if it has the name."""
-
-    def folded(name: str) -> str:
-        return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
     speakers = [name for dialogue in result.dialogues.values() for name in dialogue.names]
     spellings = {folded(name): name for name in [*speakers, *result.cast.names]}
     return [spellings.setdefault(folded(name), name) for name in names]

@@ -11,7 +11,7 @@ from facemil.result import Result
 from facemil.result.tables import faces_table
 from facemil.tracks import Tracks
 
-TABLES_OF_AN_EPISODE = ("screen_time", "shots", "lines", "tracks")
+TABLES_OF_AN_EPISODE = ("screen_time", "together", "shots", "lines", "tracks")
 FACE_COLUMNS = ("time", "x", "y", "width", "height")
 
 

@@ -12,8 +12,8 @@ from facemil.result.tables import Table, faces_table
 # A column has the same type in every table.
 COLUMNS_OF_TYPE = {
     pa.string(): "episode name speaker text status message",
-    pa.float64(): "seconds face_seconds shot_seconds start end time confidence",
-    pa.int64(): "person track shot scene tracks episodes lines x y width height",
+    pa.float64(): "seconds face_seconds shot_seconds speaking_seconds start end time confidence",
+    pa.int64(): "person other track shot scene tracks episodes lines x y width height",
 }
 TYPES = {column: type for type, columns in COLUMNS_OF_TYPE.items() for column in columns.split()}
 FACE_COLUMNS = ("episode", "track", "time", "x", "y", "width", "height")

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
-from os import PathLike
+from os import PathLike, fspath
 from typing import BinaryIO
 
 import cv2
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from facemil.errors import InputError, VideoError
+from facemil.errors import InputError
 from facemil.result import Result
 from facemil.tracks import Footage
 from facemil.video.encode import redraw
@@ -41,12 +41,11 @@ def files(
     """
     for number in episode_numbers:
         episode = result.episodes[number]
-        if episode.footage and episode.video:
-            if not episode.video.is_file():
-                raise VideoError(f"{episode.video} has gone: put it back, or run again on its new place")
+        if episode.footage:
+            video = episode.existing_video()
             log.info("drawing on %s", episode.id)
             painter = _Painter(result, number, episode.footage, font)
-            yield f"{episode.id}.mp4", partial(redraw, episode.video, draw=painter.draw)
+            yield f"{episode.id}.mp4", partial(redraw, video, draw=painter.draw)
 
 
 class _Painter:
@@ -56,7 +55,7 @@ class _Painter:
         tracks_in_run = np.arange(result.offsets[number], result.offsets[number + 1])
         self._tracks = footage.tracks
         self._people = result.people
-        self._is_counted = np.isin(tracks_in_run, result.counted)
+        self._is_counted = ~result.is_ignored[tracks_in_run]
         self._rows = result.people.of_track[tracks_in_run]
         self._thickness = max(2, round(footage.height / 300))
         font_size = max(13, round(footage.height / 26))
@@ -114,7 +113,7 @@ def render_label(text: str, size: int, font: FontFile = None) -> NDArray:
 def _candidate_fonts(text: str, size: int, given: FontFile) -> Iterator[ImageFont.FreeTypeFont]:
     if given is not None:
         try:
-            yield ImageFont.truetype(given, size)
+            yield ImageFont.truetype(fspath(given), size)  # Pillow 10.1 takes no Path
         except OSError as error:
             raise InputError(f"{given} cannot be read as a TrueType or OpenType font") from error
     for name in (_system_font(text), MACOS_FONT):

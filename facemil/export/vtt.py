@@ -16,13 +16,17 @@ def files(result: Result, episode_numbers: Sequence[int]) -> Iterator[tuple[str,
             yield f"{episode.id}.vtt", webvtt(zip(dialogue.start, dialogue.end, payloads, strict=True))
 
 
-def webvtt(cues: Iterable[tuple[float, float, str]]) -> bytes:
-    """Return a WebVTT file of `cues`: each a start and an end in seconds, and text that is escaped."""
+def webvtt(cues: Iterable[tuple[float, float, str]], settings: str = "") -> bytes:
+    """Return a WebVTT file of `cues`: each a start and an end in seconds, and text that is escaped.
+
+    `settings` are the cue settings of all of them, such as "line:0".
+    """
     blocks = ["WEBVTT\n"]
     for start, end, payload in cues:
         first = max(round(1000 * start), 0)
         last = max(round(1000 * end), first + 1)  # a cue must end after it starts
-        blocks.append(f"{_timestamp(first)} --> {_timestamp(last)}\n{payload}\n")
+        timing = f"{_timestamp(first)} --> {_timestamp(last)} {settings}".rstrip()
+        blocks.append(f"{timing}\n{payload}\n")
     return "\n".join(blocks).encode()
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from facemil._arrays import offsets_of
 from facemil.dialogue import Dialogue
+from facemil.errors import VideoError
 from facemil.tracks import Footage
 
 
@@ -22,6 +23,17 @@ class Episode:
     message: str
     footage: Footage | None  # None if the video could not be read
     dialogue: Dialogue | None
+
+    @property
+    def seconds(self) -> float:
+        """The length that was read."""
+        return self.footage.seconds if self.footage else 0.0
+
+    def existing_video(self) -> Path:
+        """Return the path of the video, or raise `VideoError` if it is no longer there."""
+        if self.video is None or not self.video.is_file():
+            raise VideoError(f"{self.video or self.id} has gone: put it back, or run again on its new place")
+        return self.video
 
 
 def track_offsets(episodes: Sequence[Episode]) -> NDArray:

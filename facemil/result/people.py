@@ -4,6 +4,7 @@ A `Cast` gives a person id and a name for each track. Here a person is a *row* o
 cast.csv. The row after the last, `People.nobody`, stands for an unidentified face or an unknown speaker.
 """
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -39,6 +40,10 @@ class People:
         """What to call a person: their name, or else "Person 12"."""
         return self.names[row] or f"Person {self.ids[row]}"
 
+    def tracks_of(self, row: int) -> NDArray:
+        """The indices of a person's tracks."""
+        return np.flatnonzero(self.of_track == row)
+
 
 class Spoken(NamedTuple):
     """One value for each line of dialogue, episode after episode."""
@@ -48,10 +53,21 @@ class Spoken(NamedTuple):
     seen: NDArray  # the row of the person whose lips were seen to speak it
 
 
+def folded(name: str) -> str:
+    """Return a `name` in a form that ignores case, spacing and how its letters are encoded."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def _number_names(names: NDArray) -> tuple[NDArray, NDArray]:
+    """The distinct names in order, with "" first, and each one's place. `np.unique` is slow on objects."""
+    distinct = sorted({"", *names.tolist()})
+    place = {name: index for index, name in enumerate(distinct)}
+    return np.array(distinct, object), np.fromiter(map(place.get, names.tolist()), np.int64, len(names))
+
+
 def find_people(tracks: Tracks, cast: Cast) -> People:
     """List the people of a `cast`, which has one value for each of the `tracks`."""
-    spellings = np.array(sorted({"", *cast.names.tolist()}), object)
-    name_index = np.searchsorted(spellings, cast.names)  # 0 is no name
+    spellings, name_index = _number_names(cast.names)  # 0 is no name
 
     # A track's key is its person's id. With a name and no person, it is a number above every id.
     first_name_key = cast.labels.max(initial=0) + 1
@@ -97,9 +113,10 @@ def find_spoken(episodes: Sequence[Episode], people: People) -> Spoken:
     track_of_line = _speaking_tracks(episodes)
     seen = np.append(people.of_track, people.nobody)[track_of_line]  # track -1 takes the appended value
 
-    folded = [speaker.casefold() for speaker in line_column(episodes, "speaker", object)]
-    speaker_numbers = {name: number for number, name in enumerate(dict.fromkeys(folded))}
-    speaker_of_line = np.array([speaker_numbers[name] for name in folded], np.int64)
+    spellings, spelling_of_line = _number_names(line_column(episodes, "speaker", object))
+    speaker_names, speaker_of_spelling = _number_names(np.array([*map(folded, spellings)], object))
+    speaker_numbers = {name: number for number, name in enumerate(speaker_names)}
+    speaker_of_line = speaker_of_spelling[spelling_of_line]
     row_of_speaker = _match_speakers(people, speaker_numbers, speaker_of_line, seen)
     return Spoken(owners(line_offsets(episodes)), row_of_speaker[speaker_of_line], seen)
 
@@ -123,7 +140,7 @@ def _match_speakers(
     row_of_speaker = np.full(len(speaker_numbers), people.nobody)
     renamed = []
     for row in np.flatnonzero(people.names != "")[::-1]:
-        name = people.names[row].casefold()
+        name = folded(people.names[row])
         if name in speaker_numbers:
             row_of_speaker[speaker_numbers[name]] = row
         else:

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from hand_made import outputs
 
 import facemil
 from facemil import demo
@@ -26,7 +27,7 @@ def test_a_renamed_person_keeps_their_lines_and_a_named_extra_gets_none(finished
     assert renamed.tables["cast"]["lines"].tolist() == finished_run.tables["cast"]["lines"].tolist()
 
 
-def test_the_outputs_are_the_same_from_a_reopened_run(finished_run, outputs):
+def test_the_outputs_are_the_same_from_a_reopened_run(finished_run):
     for name, content in outputs(facemil.load(finished_run.out)).items():
         assert content == (finished_run.out / name).read_bytes(), name
 

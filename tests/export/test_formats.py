@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import webvtt
+from hand_made import ODD_TEXT, make_result
 
 from facemil.errors import FacemilError, InputError, VideoError
 from facemil.export import export_files
@@ -40,30 +41,43 @@ def test_parquet_holds_the_tables_with_their_text_unchanged(season):
     assert tables["faces"].to_pylist()[-1] == last
 
 
-def test_parquet_schemas_do_not_depend_on_what_was_found(season, make_result):
+def test_parquet_schemas_do_not_depend_on_what_was_found(season):
     full, empty = read_parquet(season), read_parquet(make_result({"e": "unreadable"}))
     assert {name: empty[name].schema for name in empty} == {name: full[name].schema for name in full}
 
 
-def test_json_nests_faces_in_tracks_and_tracks_in_episodes(season, odd_text):
+def test_json_nests_faces_in_tracks_and_tracks_in_episodes(season):
     document = json.loads(exported(season, "json")["result.json"])
     assert document["cast"] == season.rows("cast")
     first, failed, *_ = document["episodes"]
-    assert (first["rate"], first["lines"][1]["speaker"]) == ([24000, 1001], odd_text)
+    assert (first["rate"], first["lines"][1]["speaker"]) == ([24000, 1001], ODD_TEXT)
     assert first["tracks"][2]["faces"] == [[1, 100, 120, 60, 80], [3, 100, 120, 60, 80]]
     assert (failed["status"], failed["width"], failed["tracks"]) == ("failed", None, [])
 
 
-def test_webvtt_gives_each_line_its_speaker(season, odd_text):
+def test_webvtt_gives_each_line_its_speaker(season):
     ((name, content),) = exported(season, "vtt").items()
     cues = webvtt.from_string(content.decode())
     assert name == "s1/e01.vtt"
     assert [(cue.start, cue.end, cue.voice or "", cue.text) for cue in cues] == [
         ("00:00:00.000", "00:00:02.000", "Ann", "Hello."),
-        ("00:00:02.000", "00:00:03.000", odd_text, f"{odd_text} more"),
+        ("00:00:02.000", "00:00:03.000", ODD_TEXT, f"{ODD_TEXT} more"),
         ("00:00:05.000", "00:00:05.001", "", "- Who?"),
         ("00:00:07.000", "00:00:08.000", "ANN", "Me."),
     ]
+
+
+def test_the_on_screen_track_names_everyone_in_the_picture(season):
+    files = exported(season, "on-screen")
+    assert list(files) == ["s1/e01.on-screen.vtt", "e03.on-screen.vtt", "e04.on-screen.vtt"]
+    first, third, empty = (webvtt.from_string(content.decode()) for content in files.values())
+    assert [(cue.start_in_seconds, cue.end_in_seconds, cue.text) for cue in first] == [
+        (0, 1, "Ann"),
+        (1, 3, f"Ann, {ODD_TEXT}"),
+        (3, 9, "Ann"),
+        (10, 12, "Ann"),
+    ]
+    assert ([cue.text for cue in third], list(empty)) == (["Person 4", "Ann"], [])
 
 
 def read_timelines(result):
@@ -72,13 +86,13 @@ def read_timelines(result):
     return {name: otio.adapters.read_from_string(content.decode()) for name, content in files.items()}
 
 
-def test_a_timeline_has_a_track_for_each_person(season, odd_text):
+def test_a_timeline_has_a_track_for_each_person(season):
     timelines = read_timelines(season)
     names = {name: [track.name for track in timeline.tracks] for name, timeline in timelines.items()}
-    assert names == {"s1/e01.otio": ["Ann", odd_text], "e03.otio": ["Ann", "Person 4"], "e04.otio": []}
+    assert names == {"s1/e01.otio": ["Ann", ODD_TEXT], "e03.otio": ["Ann", "Person 4"], "e04.otio": []}
 
 
-def test_a_timeline_does_not_drift_in_an_hour(make_result, tmp_path):
+def test_a_timeline_does_not_drift_in_an_hour(tmp_path):
     rate, video = Fraction(24000, 1001), tmp_path / "a #1 100%.mp4"
     faces = [
         (float(first / rate), float(stop / rate), 0, "Ann")
@@ -116,7 +130,7 @@ def write_clip(path, times, sound):
 
 
 @pytest.mark.parametrize("name", ["clip.mkv", "clip.ts"])
-def test_the_annotated_video_keeps_timing_and_sound_and_marks_the_faces(name, make_result, tmp_path):
+def test_the_annotated_video_keeps_timing_and_sound_and_marks_the_faces(name, tmp_path):
     times = np.array([0, 0.04, 0.2, 0.24, 0.52, 0.56, 0.8, 0.96])
     source = write_clip(tmp_path / name, times + 5, "aac")
     result = make_result({"e": [(0.1, 0.7, 0, "Ann"), (0, 1, -1, "")]}, video=source, ignored=[1])
@@ -136,7 +150,7 @@ def test_the_annotated_video_keeps_timing_and_sound_and_marks_the_faces(name, ma
     assert all(picture[130:190, 110:150].max() < 30 for _, picture in frames)
 
 
-def test_sound_that_mp4_cannot_hold_is_left_out_with_a_warning(make_result, tmp_path, caplog):
+def test_sound_that_mp4_cannot_hold_is_left_out_with_a_warning(tmp_path, caplog):
     result = make_result({"e": []}, video=write_clip(tmp_path / "clip.mkv", [0, 0.04], "pcm_s16le"))
     with av.open(io.BytesIO(exported(result, "video")["e.mp4"])) as copy:
         assert [stream.type for stream in copy.streams] == ["video"]
@@ -156,8 +170,12 @@ def test_letters_that_no_font_has_are_reported(caplog):
     [
         ("csv", {}, "parquet, json"),
         ("vtt", {"episodes": ["e9"]}, "no episode 'e9'"),
-        ("json", {"episodes": ["e03"]}, "every episode"),
-        ("vtt", {"font": "a.ttf"}, "format video"),
+        ("json", {"episodes": ["e03"]}, "json does not take a choice of episodes"),
+        ("vtt", {"font": "a.ttf"}, "that is for video"),
+        ("vtt", {"speaking": 0}, "that is for clips"),
+        ("video", {"font": 12}, "font must be"),
+        ("vtt", {"episodes": [["e03"]]}, "no episode"),
+        (["vtt"], {}, "format must be"),
     ],
 )
 def test_wrong_options_are_named(season, format, options, message):
@@ -165,7 +183,7 @@ def test_wrong_options_are_named(season, format, options, message):
         exported(season, format, **options)
 
 
-def test_a_missing_video_or_font_is_named(make_result, tmp_path):
+def test_a_missing_video_or_font_is_named(tmp_path):
     result = make_result({"e": [(0, 1, 0, "Ann")]}, video=tmp_path / "clip.mkv")
     with pytest.raises(VideoError, match=r"clip\.mkv has gone"):
         exported(result, "video")

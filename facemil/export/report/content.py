@@ -1,33 +1,45 @@
-"""What the report shows, as plain data for its script. Its pictures are capped, whatever the corpus."""
+"""A result as plain data for the views of views.js, which the report and the review app share."""
 
 import base64
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import offsets_of
-from facemil._spreadsheet import FORMULA
 from facemil.dialogue.lines import WELL_MATCHED
 from facemil.result import Episode, Result
-from facemil.result.anchors import CORRECTION_COLUMNS, anchor
+from facemil.result.episodes import line_column
 from facemil.result.intervals import merge_intervals
-
-MOST_PEOPLE = 300  # the rest are shown together, as "others"
-LEADS = 40  # how many of them get the larger number of faces
-LEAD_FACES, OTHER_FACES = 7, 2
-QUOTES = 3
-MOST_PAIRED = 10
-MOST_DOUBTS = 96
-SURE = 0.8  # the confidence below which a track is offered for checking
-UNIDENTIFIED = 0.7  # the confidence at which such a track is ranked: a wrong name is worse than none
-FINEST_GAP = 1 / 2000  # of an episode: anything less is under a pixel of its timeline
 
 Content = dict[str, Any]
 
+
+@dataclass(frozen=True)
+class ReportParams:
+    """How much is shown. The caps were chosen by eye, and keep a report of any corpus to a few megabytes."""
+
+    max_people: int = 300  # the rest share one lane of the timeline, "Others"
+    leads: int = 40  # people with the larger number of faces
+    faces_of_a_lead: int = 7
+    faces_of_others: int = 2
+    quotes: int = 3  # lines for each person, and for each name that they may have
+    max_paired: int = 10  # people in "Who appears with whom"
+    max_faceless: int = 12  # speakers who were matched to no face
+    max_doubts: int = 96  # tracks in "Faces to check"
+    sure: float = 0.8  # the confidence below which a track is one to check
+    unidentified: float = 0.7  # the confidence at which such a track ranks: a wrong name is worse than none
+    finest_gap: float = 1 / 2000  # of an episode: a shorter gap is under a pixel of its timeline
+
+
+PARAMS = ReportParams()
+
+# The two lanes of a timeline that are not one person's.
+OTHERS, UNIDENTIFIED = -1, -2
+
 # What can go wrong in a run: a title, and what to do about it.
-KINDS = {
+PROBLEMS = {
     "failed": ("Could not be read", "Repair or replace the file and run again. Finished episodes are kept."),
     "partial": ("Only partly read", "Its figures are too low. Repair or replace the file and run again."),
     "misaligned": (
@@ -37,159 +49,199 @@ KINDS = {
     ),
     "silent": (
         "No usable dialogue",
-        "To learn names from an episode, put its subtitles and transcript beside NAME.mp4 "
-        "as NAME.srt and NAME.txt, and run again. You can also name people on this page.",
+        "To learn names from an episode, put its subtitles beside NAME.mp4 as NAME.srt, with any "
+        "transcript as NAME.txt, and run again. You can also name people with “facemil review”.",
     ),
     "note": ("Notes", ""),
 }
 
 
 def report_content(result: Result) -> Content:
-    shown = min(len(result.people), MOST_PEOPLE)
+    """Return all that report.html shows of a `result`."""
+    people = []
+    for row in range(min(len(result.people), PARAMS.max_people)):
+        faces = PARAMS.faces_of_a_lead if row < PARAMS.leads else PARAMS.faces_of_others
+        people.append(person_content(result, row, faces) | evidence_content(result, row))
     return {
-        "totals": {
-            "people": len(result.people),
-            "tracks": len(result.tracks),
-            "shots": len(result.tables["shots"]["shot"]),
-        },
-        "people": _people(result, shown),
-        "faceless": _faceless(result),
-        "episodes": _episodes(result, shown),
-        "together": _together(result),
+        "totals": totals_content(result),
+        "problems": problems_content(result),
+        "people": people,
+        "faceless": faceless_content(result, PARAMS.max_faceless),
         "doubts": _doubts(result),
-        "sure": SURE,
-        "problems": _problems(result),
-        "corrections": _corrections(result),
+        "charts": charts_content(result),
     }
 
 
-def _people(result: Result, shown: int) -> list[Content]:
-    tracks, of_track = result.tracks, result.people.of_track
-    merit = tracks.best_quality * (0.1 + result.cast.confidence) * np.log1p(tracks.seconds)
-    by_person, offsets = np.argsort(of_track, kind="stable"), offsets_of(np.bincount(of_track))
-    people: list[Content] = [*result.rows("cast")[:shown]]
-    for who, person in enumerate(people):
-        own = by_person[offsets[who] : offsets[who + 1]]
-        best = own[merit[own].argmax()]
-        # After the best face, an even sample and not the next best: a stranger among them should show.
-        rest = _spread(own[own != best], (LEAD_FACES if who < LEADS else OTHER_FACES) - 1)
-        person["faces"] = [_face(result, track) for track in (best, *rest)]
-        person["anchor"] = anchor(tracks, own[tracks.seconds[own].argmax()])
-        person["quotes"], person["label"] = _quotes(result, who), result.people.label(who)
-    return people
+# The run as a whole
 
 
-def _quotes(result: Result, who: int) -> Content:
-    """How many of their own lines a person was seen to speak, and a few of them."""
-    table, spoken = result.tables["lines"], result.spoken
-    lines = np.flatnonzero((spoken.credited == who) & (spoken.seen == who))
-    columns = (table[column][_spread(lines, QUOTES)].tolist() for column in ("episode", "start", "text"))
-    return {"count": len(lines), "lines": list(zip(*columns, strict=True))}
-
-
-def _spread(items: NDArray, most: int) -> NDArray:
-    count = min(len(items), most)
-    return items[(2 * np.arange(count) + 1) * len(items) // max(2 * count, 1)]
-
-
-def _face(result: Result, track: int) -> Content:
-    episode = int(np.searchsorted(result.offsets, track, "right")) - 1
-    footage = result.episodes[episode].footage
-    assert footage is not None  # it has a track
+def totals_content(result: Result) -> Content:
+    """Return the counts at the head of the page."""
+    read = [episode for episode in result.episodes if episode.footage]
     return {
-        "jpeg": base64.b64encode(footage.portrait(track - result.offsets[episode])).decode(),
-        "track": int(track),
-        "anchor": anchor(result.tracks, track),
-        "span": [round(float(times[track]), 1) for times in (result.tracks.start, result.tracks.end)],
-        "who": int(result.people.of_track[track]),
-        "name": result.cast.names[track],
-        "confidence": round(float(result.cast.confidence[track]), 2),
+        "episodes": len(read),
+        "onlyEpisode": read[0].id if len(read) == 1 else "",
+        "seconds": round(sum(episode.seconds for episode in read), 3),
+        "people": len(result.people),
+        "tracks": len(result.tracks),
     }
 
 
-def _doubts(result: Result) -> Content:
-    """The tracks with the most screen time at stake."""
-    identified = result.people.of_track < len(result.people)
-    confidence = np.where(identified, result.cast.confidence, UNIDENTIFIED)
-    doubtful = result.counted[confidence[result.counted] < SURE]
-    at_stake = ((1 - confidence) * result.tracks.seconds)[doubtful]
-    worst = doubtful[np.argsort(-at_stake, kind="stable")[:MOST_DOUBTS]]
-    return {"count": len(doubtful), "faces": [_face(result, track) for track in worst]}
-
-
-def _episodes(result: Result, shown: int) -> list[Content]:
-    """Each episode's lanes. A lane's `who` is a person, `shown` for all others, or one more for nobody."""
-    who = result.people.of_track
-    lane = np.where(who == len(result.people), shown + 1, who.clip(max=shown))
-    edges = np.searchsorted(result.counted, result.offsets)
-    episodes = []
-    for number, episode in enumerate(result.episodes):
-        if episode.footage:
-            own, seconds = result.counted[edges[number] : edges[number + 1]], episode.footage.seconds
-            lanes = _lanes(lane[own], result.tracks.start[own], result.tracks.end[own], seconds)
-            episodes.append({"id": episode.id, "seconds": round(seconds, 3), "lanes": lanes})
-    return episodes
-
-
-def _lanes(lane: NDArray, start: NDArray, end: NDArray, length: float) -> list[Content]:
-    lane, start, end = merge_intervals(lane, start, end)
-    seconds = np.bincount(lane, end - start).round(3).tolist()
-    lane, start, end = merge_intervals(lane, start, end, length * FINEST_GAP)
-    tenths = np.rint(np.column_stack([start, end]) * 10).astype(int)
-    # Absences and presences in turn are shorter to write than times.
-    return [
-        {
-            "who": who,
-            "seconds": seconds[who],
-            "steps": np.diff(tenths[lane == who].ravel(), prepend=0).tolist(),
-        }
-        for who in np.unique(lane).tolist()
-    ]
-
-
-def _together(result: Result) -> list[list[float]]:
-    """For each pair of the leading people, the seconds for which both are on screen."""
-    tracks, who = result.tracks, result.people.of_track
-    count = min(len(result.people), MOST_PAIRED)
-    lift = tracks.episode * (tracks.end.max(initial=0) + 1)  # lays the episodes end to end
-    edges, place = np.unique(np.concatenate([tracks.start + lift, tracks.end + lift]), return_inverse=True)
-    steps, owner = np.repeat([1, -1], len(tracks)), np.tile(who, 2)
-    present = [np.bincount(place, steps * (owner == person)).cumsum()[:-1] > 0 for person in range(count)]
-    lengths = np.diff(edges)
-    return [[round(float(lengths @ (one & other)), 1) for other in present] for one in present]
-
-
-def _faceless(result: Result) -> list[tuple[str, int]]:
-    """The speakers who are nobody in the cast, with their numbers of lines: names for the user to give."""
-    speakers = result.tables["lines"]["speaker"][result.spoken.credited == len(result.people)]
-    return Counter(filter(None, speakers)).most_common(MOST_PEOPLE)
-
-
-def _corrections(result: Result) -> Content:
-    """The file as it stands, with any columns that the user added. The page appends its rows to it."""
-    rows = [dict(row) for row in result.corrections]
-    columns = list(dict.fromkeys([*CORRECTION_COLUMNS, *(column for row in rows for column in row)]))
-    return {"columns": columns, "rows": rows, "formula": FORMULA.pattern}
-
-
-def _problems(result: Result) -> list[dict[str, Any]]:
-    found: dict[str, list[tuple[str, str]]] = {kind: [] for kind in KINDS}
-    found["note"] += [("", note) for note in result.notes]
+def problems_content(result: Result) -> list[Content]:
+    """Return the run's notes and its troubled episodes, grouped by what to do about them."""
+    items: dict[str, list[tuple[str, str]]] = {kind: [] for kind in PROBLEMS}
+    items["note"] += [("", note) for note in result.notes]
     for episode in result.episodes:
-        if problem := _problem(episode):
-            found[problem[0]].append((episode.id, problem[1]))
+        kind, message = _problem(episode)
+        if kind != "note" or message:
+            items[kind].append((episode.id, message))
     return [
-        {"kind": kind, "title": title, "advice": advice, "items": found[kind]}
-        for kind, (title, advice) in KINDS.items()
-        if found[kind]
+        {"kind": kind, "title": title, "advice": advice, "items": items[kind]}
+        for kind, (title, advice) in PROBLEMS.items()
+        if items[kind]
     ]
 
 
-def _problem(episode: Episode) -> tuple[str, str] | None:
+def _problem(episode: Episode) -> tuple[str, str]:
     if episode.status != "ok":
         return episode.status, episode.message
     if episode.dialogue is None:
         return "silent", episode.message
     if episode.dialogue.matched < WELL_MATCHED:
         return "misaligned", episode.message or f"{episode.dialogue.matched:.0%} of the words matched"
-    return ("note", episode.message) if episode.message else None
+    return "note", episode.message
+
+
+# People and faces
+
+
+def person_key(result: Result, row: int) -> str:
+    """Return what identifies a person from one edit to the next, as their `row` does not."""
+    id = result.people.ids[row]
+    return str(id) if id >= 0 else f"named {result.people.names[row]}"
+
+
+def person_content(result: Result, row: int, faces: int = 1) -> Content:
+    """Return the figures of the person in this `row` of cast.csv, with up to `faces` of their faces."""
+    cast, own = result.cast_table, result.people.tracks_of(row)
+    best = int(result.best_tracks[row])
+    # After the best face comes an even sample, and not the next best, so that a stranger shows.
+    sample = _even_sample(own[own != best], faces - 1)
+    return {
+        "row": int(row),
+        "key": person_key(result, row),
+        "track": best,
+        "name": cast["name"][row],
+        "label": result.people.label(row),
+        "seconds": float(cast["seconds"][row]),
+        "share": round(float(cast["seconds"][row] / max(cast["seconds"][0], 1e-3)), 3),
+        "tracks": len(own),
+        "episodes": int(cast["episodes"][row]),
+        "confidence": float(cast["confidence"][row]),
+        "confirmed": bool(result.is_confirmed[own].all()),
+        "faces": [face_content(result, track) for track in (best, *sample)],
+    }
+
+
+def evidence_content(result: Result, row: int) -> Content:
+    """Return some lines that a person was seen to speak, and the names that they may have."""
+    lines = np.flatnonzero((result.spoken.credited == row) & (result.spoken.seen == row))
+    return {"quotes": {"count": len(lines), "lines": _quotes(result, lines)}, "candidates": []}
+
+
+def _quotes(result: Result, lines: NDArray) -> list[Content]:
+    quotes = []
+    for line in _even_sample(lines, PARAMS.quotes):
+        number = result.spoken.episode[line]
+        episode = result.episodes[number]
+        assert episode.dialogue is not None  # it has a line
+        index = line - np.searchsorted(result.spoken.episode, number)
+        start = round(float(episode.dialogue.start[index]), 3)
+        quotes.append({"episode": episode.id, "start": start, "text": episode.dialogue.text[index]})
+    return quotes
+
+
+def _even_sample(items: NDArray, most: int) -> NDArray:
+    """The middle item of each of up to `most` equal parts."""
+    count = min(len(items), most)
+    return items[(2 * np.arange(count) + 1) * len(items) // max(2 * count, 1)]
+
+
+def face_content(result: Result, track: int) -> Content:
+    """Return the portrait of one of the run's tracks, with where it is and whose it is."""
+    episode, number = result.locate(track)
+    assert episode.footage is not None  # it has a track
+    row = result.people.of_track[track]
+    is_identified = row != result.people.nobody
+    no_person = "Ignored" if result.is_ignored[track] else "Unidentified"
+    return {
+        "track": int(track),
+        "jpeg": base64.b64encode(episode.footage.portrait(number)).decode(),
+        "episode": episode.id,
+        "number": number,
+        "start": round(float(result.tracks.start[track]), 3),
+        "end": round(float(result.tracks.end[track]), 3),
+        "identified": bool(is_identified),
+        "label": result.people.label(row) if is_identified else no_person,
+        "confidence": round(float(result.cast.confidence[track]), 2),
+        "confirmed": bool(result.is_confirmed[track]),
+    }
+
+
+def faceless_content(result: Result, most: int | None = None) -> list[Content]:
+    """Return the speakers who are nobody in the cast, by falling number of lines: names still to give."""
+    speakers = line_column(result.episodes, "speaker", object)
+    counts = Counter(speakers[result.spoken.credited == result.people.nobody].tolist())
+    del counts[""]
+    return [{"name": name, "lines": lines} for name, lines in counts.most_common(most)]
+
+
+def _doubts(result: Result) -> Content:
+    """The tracks with the most screen time at stake."""
+    is_identified = result.people.of_track != result.people.nobody
+    confidence = np.where(is_identified, result.cast.confidence, PARAMS.unidentified)
+    doubtful = np.flatnonzero((confidence < PARAMS.sure) & ~result.is_ignored & ~result.is_confirmed)
+    at_stake = (1 - confidence[doubtful]) * result.tracks.seconds[doubtful]
+    worst = doubtful[np.argsort(-at_stake, kind="stable")[: PARAMS.max_doubts]]
+    return {"count": len(doubtful), "faces": [face_content(result, track) for track in worst]}
+
+
+# Charts
+
+
+def charts_content(result: Result) -> Content:
+    """Return each episode's timeline, and the seconds that each pair of leading people share."""
+    row = result.people.of_track
+    lane = np.where(row < PARAMS.max_people, row, OTHERS)
+    lane[row == result.people.nobody] = UNIDENTIFIED
+    episodes = []
+    for number, episode in enumerate(result.episodes):
+        if episode.footage:
+            own = np.arange(result.offsets[number], result.offsets[number + 1])
+            own = own[~result.is_ignored[own]]
+            lanes = _lanes(lane[own], result.tracks.start[own], result.tracks.end[own], episode.seconds)
+            episodes.append({"id": episode.id, "seconds": round(episode.seconds, 3), "lanes": lanes})
+    return {"episodes": episodes, "together": _together(result)}
+
+
+def _lanes(lane: NDArray, start: NDArray, end: NDArray, length: float) -> list[Content]:
+    """One episode's people by falling time, and then the others and the unidentified."""
+    exact = merge_intervals(lane, start, end)
+    drawn = merge_intervals(*exact, max_gap=length * PARAMS.finest_gap)
+    tenths = np.rint(np.column_stack([drawn.start, drawn.end]) * 10).astype(int)
+    lanes = []
+    for row in np.unique(lane).tolist():
+        seconds = round(float(exact.seconds[exact.group == row].sum()), 3)
+        # Absences and presences in turn are shorter to write than times.
+        steps = np.diff(tenths[drawn.group == row].ravel(), prepend=0)
+        lanes.append({"row": row, "seconds": seconds, "steps": steps.tolist()})
+    return sorted(lanes, key=lambda each: (-min(each["row"], 0), -each["seconds"]))
+
+
+def _together(result: Result) -> list[list[float]]:
+    count = min(len(result.people), PARAMS.max_paired)
+    pairs = result.time_together
+    are_leads = pairs.other < count  # the first of a pair has the lower row
+    seconds = np.zeros((count, count))
+    np.add.at(seconds, (pairs.row[are_leads], pairs.other[are_leads]), pairs.seconds[are_leads])
+    return (seconds + seconds.T).round(1).tolist()

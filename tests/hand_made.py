@@ -4,7 +4,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pytest
 
 from facemil.cast.result import Cast
 from facemil.dialogue import Dialogue
@@ -33,7 +32,7 @@ def build_footage(id, start, end, cuts, rate):
     return Footage(tracks, np.column_stack([cuts[:-1], cuts[1:]]).astype(float), *portraits, 640, 360, rate)
 
 
-def build_result(faces, *, lines=None, cuts=(0, 10, 20), rate=(25, 1), video=None, **fields):
+def make_result(faces, *, lines=None, cuts=(0, 10, 20), rate=(25, 1), video=None, **fields):
     """`faces` maps an episode to its tracks, each (start, end, person, name), or to why it failed.
 
     `lines` maps an episode to its lines, each (start, end, speaker, text).
@@ -57,37 +56,23 @@ def build_result(faces, *, lines=None, cuts=(0, 10, 20), rate=(25, 1), video=Non
     return Result(tuple(episodes), tracks, cast, fields.pop("notes", ()), Path("out"), **fields)
 
 
-def build_outputs(result):
+def outputs(result):
     files = {}
     write_outputs(result, files.__setitem__)
     return files
 
 
-@pytest.fixture(scope="session")
-def make_result():
-    return build_result
+# Text that a spreadsheet, a page, a template or WebVTT could take for something else.
+ODD_TEXT = '=1+1, "Zoë" </script><img src=x> $style &amp; --> 東京'
 
 
-@pytest.fixture(scope="session")
-def outputs():
-    """A function from a result to its files' contents, by name."""
-    return build_outputs
-
-
-@pytest.fixture(scope="session")
-def odd_text():
-    """Text that a spreadsheet, a page, a template or WebVTT could take for something else."""
-    return '=1+1, "Zoë" </script><img src=x> $style &amp; --> 東京'
-
-
-@pytest.fixture(scope="session")
-def season(odd_text):
+def make_season():
     """Three people, a failed episode, one with no names and one with no faces."""
     faces = {
         "s1/e01": [
             (0, 6, 7, "Ann"),
             (4, 9, 7, "Ann"),
-            (1, 3, 2, odd_text),
+            (1, 3, 2, ODD_TEXT),
             (10, 12, 7, "Ann"),
             (11, 15, -1, ""),
         ],
@@ -97,8 +82,8 @@ def season(odd_text):
     }
     lines = [
         (0, 2, "Ann", "Hello."),
-        (2, 3, odd_text, f"{odd_text}\n\nmore"),
+        (2, 3, ODD_TEXT, f"{ODD_TEXT}\n\nmore"),
         (5, 5, "", "- Who?"),
         (7, 8, "ANN", "Me."),
     ]
-    return build_result(faces, lines={"s1/e01": lines}, rate=(24000, 1001))
+    return make_result(faces, lines={"s1/e01": lines}, rate=(24000, 1001))

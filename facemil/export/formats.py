@@ -1,1 +1,0 @@
-from facemil.export import export_files as export_files
