@@ -29,7 +29,7 @@ def instruction_set() -> str:
 
 
 def _use(name: str, argument: str) -> None:
-    if name not in instruction_sets():
+    if not isinstance(name, str) or name not in instruction_sets():
         raise InputError(
             f"{argument} must be one of {', '.join(instruction_sets())} on this CPU, not {name!r}"
         )

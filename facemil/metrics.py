@@ -3,11 +3,13 @@
 A name is a string, and "" is no name. A group is an integer, and -1 is no group.
 """
 
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from facemil._arrays import numbers
 from facemil.errors import InputError
 
 _MIN_PERSON_SHARE = 0.01  # of the total weight; a smaller group is not counted as a person
@@ -21,7 +23,8 @@ class Curve(NamedTuple):
 
     def at(self, recall: ArrayLike) -> NDArray:
         """The precision at the first point that reaches each `recall`, or NaN if too few were named."""
-        points = np.searchsorted(self.recall, np.asarray(recall) - 1e-9)  # with room for rounding
+        wanted = numbers(recall, "recall", 1 if isinstance(recall, list | tuple) else np.ndim(recall))
+        points = np.searchsorted(self.recall, wanted - 1e-9)  # with room for rounding
         return np.append(self.precision, np.nan)[points]
 
 
@@ -74,10 +77,9 @@ def precision_recall(
     -------
     Curve
     """
-    weights, truth, names, confidence = _check_columns(
-        weights, truth=truth, names=names, confidence=confidence
-    )
-    confidence = confidence.astype(np.float64)
+    truth, names = _check_labels(truth, "truth"), _check_labels(names, "names")
+    confidence = numbers(confidence, "confidence", 1).astype(np.float64)
+    weights = _check_lengths(weights, truth=truth, names=names, confidence=confidence)
     if np.isnan(confidence).any():
         raise InputError("confidence must not hold NaN")
     is_named = (names != "") & (weights > 0)
@@ -101,10 +103,11 @@ def confusion_matrix(truth: ArrayLike, names: ArrayLike, weights: ArrayLike | No
     -------
     Confusion
     """
-    weights, truth, names = _check_columns(weights, truth=truth, names=names)
+    truth, names = _check_labels(truth, "truth"), _check_labels(names, "names")
+    weights = _check_lengths(weights, truth=truth, names=names)
     all_names = sorted({*truth.tolist(), *names.tolist()}, key=lambda name: (name == "", name))
-    numbers = {name: number for number, name in enumerate(all_names)}
-    rows, columns = [numbers[name] for name in truth], [numbers[name] for name in names]
+    number_of = {name: number for number, name in enumerate(all_names)}
+    rows, columns = [number_of[name] for name in truth], [number_of[name] for name in names]
     counts = np.zeros((len(all_names), len(all_names)))
     np.add.at(counts, (rows, columns), weights)
     return Confusion(np.array(all_names, object), counts)
@@ -125,7 +128,9 @@ def cue_table(truth: ArrayLike, cues: ArrayLike, speaking: ArrayLike) -> CueTabl
     CueTable
         A ratio with nothing to count is NaN.
     """
-    _, truth, cues, speaking = _check_columns(None, truth=truth, cues=cues, speaking=speaking)
+    truth, cues = _check_labels(truth, "truth"), _check_labels(cues, "cues")
+    speaking = numbers(speaking, "speaking", 1)
+    _check_lengths(None, truth=truth, cues=cues, speaking=speaking)
     names, counts = confusion_matrix(truth, cues)
     counts = counts.astype(np.int64)
     is_name = names != ""
@@ -162,7 +167,8 @@ def clustering(truth: ArrayLike, groups: ArrayLike, weights: ArrayLike | None = 
     -------
     Clustering
     """
-    weights, truth, groups = _check_columns(weights, truth=truth, groups=groups)
+    truth, groups = _check_labels(truth, "truth"), numbers(groups, "groups", 1)
+    weights = _check_lengths(weights, truth=truth, groups=groups)
     if groups.dtype.kind not in "iu":
         raise InputError(f"groups must be integers, not {groups.dtype}")
     has_weight = weights > 0
@@ -201,16 +207,26 @@ def _entropy(shares: NDArray) -> float:
     return float(-shares @ np.log(shares))
 
 
-def _check_columns(weights: ArrayLike | None, **columns: ArrayLike) -> list[NDArray]:
-    """The weights and then the columns, as arrays of one length."""
-    arrays = {name: np.asarray(values) for name, values in columns.items()}
-    count = arrays["truth"].size
-    weight = np.ones(count) if weights is None else np.asarray(weights, np.float64)
-    for name, array in (arrays | {"weights": weight}).items():
+def _check_labels(values: ArrayLike, name: str) -> NDArray:
+    """`values` as an array of strings or of numbers. A mixture of the two, or None, cannot be sorted."""
+    array = values if isinstance(values, np.ndarray) else np.array(values, object)
+    if array.dtype != object:
+        return array
+    for kind in (str, Real | np.bool_):
+        if all(isinstance(value, kind) for value in array.flat):
+            return np.array(array.tolist())
+    raise InputError(f'{name} must hold only strings, with "" for no name, or only numbers')
+
+
+def _check_lengths(weights: ArrayLike | None, **columns: NDArray) -> NDArray[np.float64]:
+    """The weights as an array, if they and the columns are 1-D and have one length."""
+    count = columns["truth"].size
+    weights = np.ones(count) if weights is None else numbers(weights, "weights", 1).astype(np.float64)
+    for name, array in (columns | {"weights": weights}).items():
         if array.shape != (count,) or not count:
             raise InputError(
                 f"{name} must be 1-D, not empty and as long as truth, but has shape {array.shape}"
             )
-    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.sum() > 0):
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.sum() > 0):
         raise InputError("weights must be finite, not negative and not all zero")
-    return [weight, *arrays.values()]
+    return weights

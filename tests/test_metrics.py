@@ -52,6 +52,9 @@ def test_one_person_in_one_group_is_perfect():
         (([1, 2], [1]), "groups"),
         (([1], [0.5]), "integers"),
         (([1], [1], [-1]), "weights"),
+        (([1], [1], "heavy"), "weights"),
+        ((["a", None], [1, 2]), "truth"),
+        (([[1], [1, 2]], [1, 2]), "truth"),
     ],
 )
 def test_bad_columns_are_named(arguments, cause):

@@ -4,7 +4,7 @@
 form is a list of arrays and a label for each. `unpack_bags` and `make_loss` check both forms.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class Bags:
         self.priors = np.zeros(n_bags, bool) if priors is None else numbers(priors, "priors", 1)
         if self.priors.shape != (n_bags,) or (n_bags and self.priors.dtype != bool):
             raise InputError(f"priors must be True or False for each of the {n_bags} bags")
-        self.classes = None if classes is None else tuple(classes)
+        self.classes = None if classes is None else _check_classes(classes)
         self.targets: NDArray[np.float32] | None = None
         self.weights: NDArray[np.float32] | None = None
         if targets is None:
@@ -86,6 +86,15 @@ class Bags:
 
     def __repr__(self) -> str:
         return f"<Bags: {len(self)} over {len(self.instances)} instances, {self.priors.sum()} unlabelled>"
+
+
+def _check_classes(classes: Any) -> tuple:
+    if not isinstance(classes, Iterable):
+        raise InputError(f"classes must be a list of labels, not {type(classes).__name__}")
+    labels = tuple(classes)
+    if not all(isinstance(label, Hashable) for label in labels):
+        raise InputError("classes must be labels such as strings or numbers")
+    return labels
 
 
 BagsLike = Bags | Iterable[ArrayLike]

@@ -1,6 +1,7 @@
 """SSMILBoost: the ensemble, with scikit-learn's conventions."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from os import PathLike
 from typing import Any, Self
 
@@ -132,6 +133,9 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
             self.n_estimators, self.learning_rate, self.max_features, self.prior_weight, n_threads
         )
         posterior_number(self.posterior)  # refuses an unknown one
+        for name, value in (("committee", self.committee), ("early_stopping", self.early_stopping)):
+            if not isinstance(value, Integral | np.bool_) or value not in (False, True):
+                raise InputError(f"{name} must be True or False, not {value!r}")
         random = self._make_generator()
 
         rows, pooling = unpack_bags(bags, self.posterior)
@@ -210,7 +214,10 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         return map(self._to_labels, self.staged_decision_function(bags))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the fitted model to `path`, as a NumPy .npz file that holds no pickle."""
+        """Write the fitted model to `path`, as a NumPy .npz file that holds no pickle.
+
+        If the writing fails or is interrupted, an older file at `path` stays whole.
+        """
         check_is_fitted(self)
         write_model(
             path, SavedModel(self.get_params(), self.committee_, self.classes_, self.validation_loss_)
@@ -233,7 +240,14 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
     def _make_generator(self) -> np.random.Generator:
         if self.random_state is None:  # check_random_state would draw from NumPy's global generator
             return np.random.default_rng()
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        try:
+            state = check_random_state(self.random_state)
+        except ValueError as error:
+            raise InputError(
+                f"random_state must be None, a RandomState or an integer from 0 to 2**32 - 1, "
+                f"not {self.random_state!r}"
+            ) from error
+        return np.random.default_rng(state.randint(2**31))
 
     def _set_fitted(self, committee: Committee, classes: NDArray, validation_losses: NDArray) -> Self:
         self.committee_ = committee

@@ -20,6 +20,7 @@ from facemil.boosting.loss import Loss, Pooling
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError
 from facemil.kernels.binning import Bins, Rows, make_bins
+from facemil.kernels.boosting import posterior_number
 
 
 def boost(
@@ -59,6 +60,11 @@ def boost(
     Stumps
         Its `scores` has a column for each column of `bags.targets`.
     """
+    if not isinstance(bags, Bags):
+        raise InputError(f"bags must be Bags, not {type(bags).__name__}")
+    if seed is not None and not (isinstance(seed, int | Integral) and seed >= 0):
+        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}")
+    posterior_number(posterior)  # refuses an unknown one
     if bags.targets is None or bags.weights is None:
         raise InputError("bags must have targets to learn from")
     params = BoostingParams(n_estimators, learning_rate, max_features, prior_weight, thread_count(n_threads))

@@ -11,6 +11,8 @@ ROLE.start, ROLE.features, ROLE.thresholds, ROLE.values, ROLE.losses      the St
 
 import io
 import json
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -21,9 +23,10 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
+from facemil._files import atomic_write
 from facemil.boosting.ensemble import SUMMARY, Committee, Exemplars
 from facemil.boosting.stumps import Stumps
-from facemil.errors import ModelError
+from facemil.errors import InputError, ModelError
 from facemil.kernels.boosting import POSTERIORS
 
 _FORMAT = "facemil.SSMILBoost"
@@ -66,14 +69,33 @@ def write_model(path: str | PathLike[str], model: SavedModel) -> None:
         arrays[f"{role}.thresholds"] = stumps.thresholds
         arrays[f"{role}.values"] = stumps.values
         arrays[f"{role}.losses"] = stumps.losses
-    content = io.BytesIO()  # so that a failure leaves an older file whole
-    np.savez(content, allow_pickle=False, **arrays)
-    Path(path).write_bytes(content.getvalue())
+    write_arrays(path, arrays)
+
+
+def write_arrays(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
+    """Write a .npz file with no pickle, atomically: after a failure or a crash, an older file is whole.
+
+    As with a plain write, a link is followed and an older file's permissions are kept.
+    """
+    target = checked_path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"a model must be saved as a file, and {path} is not one")
+    with atomic_write(target) as file:
+        if target.exists():
+            os.fchmod(file.fileno(), target.stat().st_mode)
+        np.savez(file, allow_pickle=False, **arrays)
+
+
+def checked_path(path: object) -> Path:
+    """`path` as a Path. Raises InputError if it has another type."""
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"path must be a string or a Path, not {type(path).__name__}")
+    return Path(path)
 
 
 def read_model(path: str | PathLike[str]) -> SavedModel:
     """What `write_model` wrote to `path`. Any other file raises ModelError."""
-    content = io.BytesIO(Path(path).read_bytes())
+    content = io.BytesIO(checked_path(path).read_bytes())
     try:
         with NpzFile(content, allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].item())

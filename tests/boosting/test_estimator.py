@@ -259,6 +259,8 @@ def test_refuses_bad_data(name, value, message):
         ("validation_fraction", 1),
         ("n_iter_no_change", 0),
         ("n_threads", 0),
+        ("random_state", "seed"),
+        ("committee", "no"),
     ],
 )
 def test_refuses_bad_settings_by_name(name, value):

@@ -90,9 +90,17 @@ def test_imports_neither_scikit_learn_nor_scipy():
         ("weights", np.ones((2, 3))),
         ("priors", [0.5, 0.5]),
         ("classes", ["a", "a"]),
+        ("classes", 2),
+        ("classes", [["a"], ["b"]]),
     ],
 )
 def test_bags_are_refused_by_name(name, value):
     good = {"instances": np.eye(3), "members": [0, 1, 2], "offsets": [0, 1, 3], "targets": np.eye(2)}
     with pytest.raises(InputError, match=name):
         boost(Bags(**good | {name: value}))
+
+
+@pytest.mark.parametrize(("name", "value"), [("bags", [np.eye(3)]), ("seed", "7"), ("posterior", None)])
+def test_arguments_of_a_wrong_type_are_refused_by_name(name, value):
+    with pytest.raises(InputError, match=name):
+        boost(**{"bags": cues()[0], name: value})

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from facemil import SSMILBoost
-from facemil.errors import ModelError
+from facemil.errors import InputError, ModelError
 
 VERSION_1 = Path(__file__).with_name("version-1.npz")
 
@@ -66,3 +66,31 @@ def test_the_names_in_a_file_are_those_of_the_first_version(tmp_path):
     SSMILBoost.load(VERSION_1).save(tmp_path / "again.npz")
     with np.load(VERSION_1) as first, np.load(tmp_path / "again.npz") as again:
         np.testing.assert_equal(dict(again), dict(first))
+
+
+def test_a_save_that_fails_half_way_leaves_the_older_file(tmp_path, monkeypatch):
+    def fill_the_disk(file, **_):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    (tmp_path / "model").write_bytes(b"older")
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        SSMILBoost.load(VERSION_1).save(tmp_path / "model")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"older"]
+
+
+def test_a_save_follows_a_link_and_keeps_a_private_file_private(tmp_path):
+    (tmp_path / "model").touch(0o600)
+    (tmp_path / "link").symlink_to("model")
+    SSMILBoost.load(VERSION_1).save(tmp_path / "link")
+    assert SSMILBoost.load(tmp_path / "model").n_estimators_ == 12
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_path_must_name_a_file(tmp_path):
+    with pytest.raises(InputError, match="path must be"):
+        SSMILBoost.load(None)
+    for path in (3, tmp_path):
+        with pytest.raises(InputError, match="must be"):
+            SSMILBoost.load(VERSION_1).save(path)
