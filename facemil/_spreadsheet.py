@@ -4,7 +4,6 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -90,12 +89,25 @@ def find_delimiter(text: str, is_header: Callable[[list[str]], bool]) -> str:
     `csv.Sniffer` will not do: a title above the header, or commas in the text, mislead it.
     """
     for delimiter in DELIMITERS:
-        first_rows = (cells for _, cells in split_rows(text, delimiter) if not COMMENT.match(cells[0]))
-        with suppress(csv.Error):
-            if any(map(is_header, islice(first_rows, MAX_TITLE_ROWS + 1))):
-                return delimiter
+        if _has_header(text, delimiter, is_header):
+            return delimiter
     first_lines = text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES]
     return max(DELIMITERS, key=lambda delimiter: sum(delimiter in line for line in first_lines))
+
+
+def has_column(text: str, title: str) -> bool:
+    """Whether one of the first rows is a header with this column."""
+    return any(
+        _has_header(text, delimiter, lambda cells: title in _titles(cells)) for delimiter in DELIMITERS
+    )
+
+
+def _has_header(text: str, delimiter: str, is_header: Callable[[list[str]], bool]) -> bool:
+    rows = (cells for _, cells in split_rows(text, delimiter) if not COMMENT.match(cells[0]))
+    try:
+        return any(map(is_header, islice(rows, MAX_TITLE_ROWS + 1)))
+    except csv.Error:
+        return False
 
 
 def read_sheet(path: Path, required: str, known: Collection[str]) -> Sheet:

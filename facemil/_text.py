@@ -14,11 +14,20 @@ MAX_BYTES = 32 << 20
 WESTERN_BONUS = 0.02
 
 
+def as_path(value: object, name: str) -> Path:
+    """Return the argument `name` as a Path. Raises InputError if it cannot be one."""
+    if not isinstance(value, str | PathLike):
+        raise InputError(f"{name} must be the path of a file, not {type(value).__name__}")
+    if "\0" in str(value):
+        raise InputError(f"{name} must be the path of a file, which cannot hold a null character")
+    return Path(value)
+
+
 def check_encoding(encoding: str | None) -> None:
     """Raise InputError unless `encoding` is None or the name of a text encoding."""
     try:
         "a".encode(encoding or "utf-8")  # codecs.lookup would also accept codecs that are not for text
-    except (LookupError, UnicodeError):
+    except (LookupError, TypeError, ValueError):
         raise InputError(f"unknown encoding {encoding!r}: give one such as utf-8 or cp1252") from None
 
 

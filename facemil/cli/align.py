@@ -40,6 +40,8 @@ def execute(arguments: argparse.Namespace) -> int:
     lines = read_dialogue(
         subtitles, arguments.transcript, encoding=arguments.encoding, aliases=arguments.aliases
     )
+    if arguments.transcript is None and not any(lines.speaker):
+        raise DialogueError(f"{arguments.subtitles} does not say who speaks its lines: give a transcript too")
     columns = ("start", "end", "speaker", "scene", "text")
     sys.stdout.buffer.write(csv_bytes({column: getattr(lines, column) for column in columns}))
     if lines.note:

@@ -8,8 +8,18 @@ speakers.py decides, for both sides, what is a speaker's name.
 
 from facemil.dialogue.lines import Dialogue
 from facemil.dialogue.reading import read_dialogue
-from facemil.dialogue.speakers import read_aliases
+from facemil.dialogue.speakers import is_voice_label, name_key, read_aliases, read_characters
 from facemil.dialogue.subtitles import SUBTITLE_SUFFIXES, Cues
 from facemil.dialogue.transcripts import TRANSCRIPT_SUFFIXES
 
-__all__ = ["SUBTITLE_SUFFIXES", "TRANSCRIPT_SUFFIXES", "Cues", "Dialogue", "read_aliases", "read_dialogue"]
+__all__ = [
+    "SUBTITLE_SUFFIXES",
+    "TRANSCRIPT_SUFFIXES",
+    "Cues",
+    "Dialogue",
+    "is_voice_label",
+    "name_key",
+    "read_aliases",
+    "read_characters",
+    "read_dialogue",
+]

@@ -1,14 +1,15 @@
 """Timed, named lines as column arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from facemil.dialogue.speakers import is_voice_label
 from facemil.errors import InputError
 
-COLUMNS = ("start", "end", "speaker", "scene", "text", "visible")
+COLUMNS = ("start", "end", "speaker", "scene", "text", "visible", "new_speaker")
 WELL_MATCHED = 0.6  # a lower `matched` is worth telling the user of
 
 
@@ -18,14 +19,18 @@ class Dialogue:
 
     start: NDArray  # (n,) float64 seconds
     end: NDArray  # (n,) float64, exclusive
-    speaker: NDArray  # (n,) str objects; "" when unknown, or when several speak at once
+    speaker: NDArray  # (n,) str objects: a name, a label such as SPEAKER_01, or "" if unknown or a group
     scene: NDArray  # (n,) int32, from 0
     text: NDArray  # (n,) str objects
     visible: NDArray  # (n,) bool; False for a voice-over, or a voice off screen or on the phone
     matched: float = 1.0  # the share of the subtitles' words found in the transcript
     note: str = ""  # what was chosen, assumed or corrected, for the user to read
+    # (n,) bool; True where the subtitles mark another speaker than the line before, as a dash in a cue does
+    new_speaker: NDArray = field(default_factory=lambda: np.array(False))
 
     def __post_init__(self) -> None:
+        if np.ndim(self.new_speaker) == 0:
+            object.__setattr__(self, "new_speaker", np.full(np.size(self.start), bool(self.new_speaker)))
         for column in COLUMNS:
             if (shape := np.shape(getattr(self, column))) != (np.size(self.start),):
                 raise InputError(f"{column} must hold one value for each line, not have shape {shape}")
@@ -42,8 +47,14 @@ class Dialogue:
 
     @property
     def names(self) -> list[str]:
-        """The speakers, in alphabetical order."""
-        return sorted(set(self.speaker) - {""})
+        """The speakers' names, in alphabetical order. A diariser's labels are no names."""
+        return sorted(speaker for speaker in set(self.speaker) if speaker and not is_voice_label(speaker))
+
+    @property
+    def is_named(self) -> NDArray:
+        """(n,) bool: whether each line's speaker is one of `names`."""
+        names = set(self.names)
+        return np.array([speaker in names for speaker in self.speaker], bool)
 
     @classmethod
     def from_arrays(
@@ -55,22 +66,23 @@ class Dialogue:
         scene: ArrayLike = 0,
         text: ArrayLike = "",
         visible: ArrayLike = True,
+        new_speaker: ArrayLike = False,
     ) -> "Dialogue":
         """Lines from your own diarisation, in any order. A single value stands for every line.
 
         Each argument is the column of the same name. A speaker or a text that is None or NaN is empty, and
         one that is a number becomes a string. Raises InputError if the columns do not fit together.
         """
-        given: Any = start, end, speaker, scene, text, visible
-        dtypes = np.float64, np.float64, object, np.int32, object, bool
+        given: Any = start, end, speaker, scene, text, visible, new_speaker
+        dtypes = np.float64, np.float64, object, np.int32, object, bool, bool
         try:
             arrays = [np.atleast_1d(array) for array in map(np.asarray, given, dtypes)]
             columns = np.broadcast_arrays(*arrays)
-        except ValueError as error:
+        except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"each column must hold one value for each line: {error}") from None
         order = np.argsort(columns[0], kind="stable")
-        start, end, speaker, scene, text, visible = (column[order] for column in columns)
-        return cls(start, end, _strings(speaker), scene, _strings(text), visible)
+        start, end, speaker, scene, text, visible, new_speaker = (column[order] for column in columns)
+        return cls(start, end, _strings(speaker), scene, _strings(text), visible, new_speaker=new_speaker)
 
 
 def _strings(values: NDArray) -> NDArray:

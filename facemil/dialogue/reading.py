@@ -5,25 +5,28 @@ A turn then takes the speaker and the scene of the speech that its sentences wer
 they were found in the speeches of several people. With no transcript, the subtitles' own labels are used.
 """
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil._text import as_path, check_encoding
 from facemil.dialogue.alignment import Alignment, Break, align
 from facemil.dialogue.lines import WELL_MATCHED, Dialogue, join_notes
-from facemil.dialogue.speakers import Aliases, Label, character_names, read_aliases
+from facemil.dialogue.speakers import Aliases, Label, as_aliases, character_names, is_voice_label
 from facemil.dialogue.subtitles import Cues, read_subtitles
 from facemil.dialogue.text import without_brackets
-from facemil.dialogue.transcripts import read_transcript
+from facemil.dialogue.transcripts import read_transcripts
 from facemil.dialogue.transcripts.speeches import Speech
 from facemil.dialogue.turns import Turn, read_turns, share_time
-from facemil.errors import DialogueError
+from facemil.errors import DialogueError, InputError
 
 SENTENCE_BREAK = re.compile(
     r"(?<=[.!?…] )(?<!Mr\. )(?<!Mrs\. )(?<!Dr\. )(?=\W{0,9}\w)"
@@ -46,7 +49,7 @@ PARAMS = ReadingParams()
 
 def read_dialogue(
     subtitles: str | PathLike | Cues,
-    transcript: str | PathLike | None = None,
+    transcript: str | PathLike | Sequence[str | PathLike] | None = None,
     *,
     encoding: str | None = None,
     aliases: str | PathLike | Aliases | None = None,
@@ -56,59 +59,70 @@ def read_dialogue(
 
     Args:
         subtitles: a subtitle file, or cues from elsewhere.
-        transcript: a transcript or script file.
-        encoding: overrides detection for both files.
+        transcript: a transcript or script file, or several that follow each other, as for a double episode.
+        encoding: overrides detection for these files.
         aliases: an alias file, or a mapping from a label to the character's name.
         rate: the video's frames a second, for subtitles that count frames.
 
     Returns:
-        A Dialogue with a line for each speaker's part of each cue.
+        A Dialogue with a line for each speaker's part of each cue. If there is no transcript and the
+        subtitles name nobody, all its speakers are empty.
 
     Raises:
-        DialogueError: if a file cannot be read, or no speakers can be told.
+        InputError: if an argument has the wrong type.
+        DialogueError: if a file cannot be read, or the transcript does not match. Subtitles that name their
+            own speakers outlive a bad transcript, and the note gives the cause.
     """
-    cues = subtitles if isinstance(subtitles, Cues) else read_subtitles(Path(subtitles), encoding, rate)
-    if not isinstance(aliases, Mapping):
-        aliases = {} if aliases is None else read_aliases(aliases)
+    several = transcript if isinstance(transcript, list | tuple) else [transcript]
+    transcripts = [] if transcript is None else [as_path(path, "transcript") for path in several]
+    if rate is not None and not (isinstance(rate, Real) and 0 < rate < math.inf):
+        raise InputError(f"rate must be a positive number of frames a second, not {rate!r}")
+    check_encoding(encoding)
+    aliases = as_aliases(aliases)
+    cues = subtitles
+    if not isinstance(cues, Cues):
+        cues = read_subtitles(as_path(cues, "subtitles"), encoding, rate and float(rate))
+
     turns = read_turns(cues)
     if not turns:
         raise DialogueError(f"{cues.source} holds no speech")
+    if not transcripts:
+        return _named_by_labels(turns, cues, aliases)
+    try:
+        speeches = read_transcripts(transcripts, encoding)
+        return _named_by_transcript(turns, cues, speeches, transcripts, aliases)
+    except DialogueError as error:
+        dialogue = _named_by_labels(turns, cues, aliases)
+        if not dialogue.names:
+            raise
+        return replace(dialogue, note=join_notes(cues.note, str(error), "the names are the subtitles' own"))
 
-    n_named = sum(bool(turn.name) for turn in turns)
-    names_itself = n_named >= PARAMS.min_named * len(turns)
-    note = cues.note
-    if transcript is not None:
-        try:
-            return _named_by_transcript(turns, cues, Path(transcript), encoding, aliases)
-        except DialogueError as error:
-            if not names_itself:
-                raise
-            note = join_notes(note, str(error), "the names are the subtitles' own")
-    if not names_itself:
-        raise DialogueError(
-            f"{cues.source} names the speaker of {n_named} of its {len(turns)} lines: give a transcript too"
-        )
+
+def _named_by_labels(turns: list[Turn], cues: Cues, aliases: Aliases) -> Dialogue:
     names = character_names((turn.name for turn in turns), aliases)
-    return replace(_as_dialogue(turns, names, _scenes_by_pauses(turns)), note=note)
+    n_named = sum(bool(names[turn.name]) for turn in turns)
+    if n_named < PARAMS.min_named * len(turns):
+        names = dict.fromkeys(names, "")
+    return replace(_as_dialogue(turns, names, _scenes_by_pauses(turns)), note=cues.note)
 
 
 def _named_by_transcript(
-    turns: list[Turn], cues: Cues, path: Path, encoding: str | None, aliases: Aliases
+    turns: list[Turn], cues: Cues, speeches: list[Speech], paths: list[Path], aliases: Aliases
 ) -> Dialogue:
-    speeches = read_transcript(path, encoding)
     # Subtitles often put two speakers in a cue without a dash, so each sentence finds its own.
     sentences = [SENTENCE_BREAK.split(turn.text) for turn in turns]
     alignment = _align_sentences(turns, sentences, speeches)
     matched = f"only {alignment.matched:.0%} of the subtitles' words"
     if alignment.coverage < PARAMS.min_coverage:
         raise DialogueError(
-            f"{path} does not match {cues.source}: {matched} matched, "
+            f"{' with '.join(map(str, paths))} does not match {cues.source}: {matched} matched, "
             "so it may be for another episode, or in another language or encoding"
         )
 
     transcript_names = [speech.label.name for speech in speeches if not speech.unlabelled]
     names = character_names([*transcript_names, *(turn.name for turn in turns)], aliases)
     cast = {names[name] for name in transcript_names} - {""}
+    cast |= {name for name in names.values() if is_voice_label(name)}
 
     lines, scenes = [], []
     found_in = iter(_speech_of_each_sentence(alignment, speeches))
@@ -119,7 +133,7 @@ def _named_by_transcript(
             lines.append(replace(part, label=label))
             scenes.append(speech.scene if speech else 0)
 
-    has_scenes = speeches[0].scene != speeches[-1].scene
+    has_scenes = len({speech.scene for speech in speeches}) > len(paths)
     dialogue = _as_dialogue(lines, names, _fill_scenes(scenes) if has_scenes else _scenes_by_pauses(lines))
     warning = f"{matched} are in the transcript" if alignment.matched < WELL_MATCHED else ""
     return replace(dialogue, matched=alignment.matched, note=join_notes(cues.note, warning))
@@ -166,12 +180,13 @@ def _split_by_speaker(
     parts: list[tuple[Turn, Speech | None]] = []
     for run, text, (start, end) in zip(runs, texts, share_time(turn.start, turn.end, texts), strict=True):
         _, first_speech = run[0]
-        parts.append((replace(turn, start=start, end=end, text=text), first_speech))
+        new_speaker = turn.new_speaker or bool(parts)
+        parts.append((Turn(start, end, text, turn.label, new_speaker), first_speech))
     return parts
 
 
 def _choose_label(subtitle_label: Label | None, speech: Speech | None, *, is_in_cast: bool) -> Label | None:
-    """The transcript's speaker or, where it has none, the subtitles' if that is one of its characters."""
+    """The transcript's speaker or, where it has none, the subtitles' character or diariser's label."""
     if speech is None:
         return subtitle_label if is_in_cast else None
     label = speech.label.with_direction(speech.text)
@@ -203,4 +218,5 @@ def _as_dialogue(turns: list[Turn], names: Mapping[str, str], scenes: NDArray) -
         scene=scenes,
         text=[turn.text for turn in turns],
         visible=[turn.label is None or turn.label.visible for turn in turns],
+        new_speaker=[turn.new_speaker for turn in turns],
     )

@@ -13,7 +13,8 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from facemil._spreadsheet import parse_sheet
+from facemil._spreadsheet import COMMENT, has_column, parse_sheet
+from facemil._text import as_path
 from facemil.dialogue import vocabulary
 from facemil.dialogue.text import BRACKETED, fold, read_clean_text, without_brackets
 from facemil.errors import DialogueError, InputError
@@ -27,12 +28,21 @@ CONTINUED = re.compile(r"\s(?:cont'?d|cont|continued|continuing)\.?$", re.IGNORE
 VOICE_OF = re.compile(r"^voice of |'s voice$", re.IGNORECASE)
 NAME_START = re.compile(r"[^\W\d_]|\d+(?:st|nd|rd|th) ", re.IGNORECASE)  # a letter, or as in `2nd Guard`
 NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@_*~。！？，]|\.\.|--")
+# As diarisers write them: SPEAKER_01, Speaker 2, Speaker B, spk_0, S1 or Guest-1.
+VOICE_LABEL = re.compile(
+    rf"(?:(?:unknown|unidentified)[ _-]?)?(?:{'|'.join(vocabulary.SPEAKER)})(?:[ _#.-]{{0,2}}\d+|[ _-][a-z])"
+    r"|s\d+|guest-\d+",
+    re.IGNORECASE,
+)
 NUMBERED = re.compile(r"[ _#]\d+$")
 
 # The letters that take a capital: the first of each word, the H of O'Hara and the N of McNeil.
 INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
 ACRONYM = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)
 PLAIN_WORD = re.compile(r"[^\W\d]+(?:['-][^\W\d]{2,})*")
+
+CHARACTER_TITLES = ("character", "characters", "name", "names", "cast")
+LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 class Label(NamedTuple):
@@ -49,10 +59,17 @@ class Label(NamedTuple):
         return self
 
 
+def is_voice_label(speaker: str) -> bool:
+    """Whether this is a diariser's label, such as `SPEAKER_01`: one voice in one episode, and no name."""
+    return VOICE_LABEL.fullmatch(speaker.strip()) is not None
+
+
 def parse_label(text: str) -> Label | None:
     """Read a label such as `ANN (V.O.)` or `Ann and Bo`. Returns None if the text has not that shape."""
     text = text.replace("’", "'")
     name = without_brackets(text)
+    if is_voice_label(name):
+        return Label(name)
     is_off_screen = vocabulary.OFF_SCREEN.search(text) or VOICE_OF.search(name)
     name = vocabulary.OFF_SCREEN.sub("", name) or name
     name = CONTINUED.sub("", name).strip(" ,-")
@@ -75,6 +92,8 @@ def parse_subtitle_label(text: str, bracketed: bool = False) -> Label | None:
     label = parse_label(text)
     if label is None or is_prose(label.name or text):
         return None
+    if is_voice_label(label.name):
+        return label
     words = name_words(label.name or text)
     if bracketed and any(map(vocabulary.SOUND.fullmatch, words)):
         return None
@@ -116,6 +135,8 @@ def _words_to_judge(text: str) -> list[str]:
 
 def usual_spelling(name: str) -> str:
     """Write a name in one way, whatever letter case it came in: `MCNEIL` becomes `McNeil`."""
+    if is_voice_label(name):
+        return name
     name = name.replace("İ", "i").lower()
     name = INITIAL.sub(lambda letter: letter[0].title(), name)
     name = ACRONYM.sub(lambda word: word[0].upper(), name)
@@ -181,21 +202,61 @@ def _join_full_and_short_names(counts: Counter[str], chosen: Aliases) -> dict[st
     return joined
 
 
+def as_aliases(aliases: str | PathLike | Aliases | None) -> Aliases:
+    """Return the aliases that a caller gave: a file, a mapping or None. Anything else is an InputError."""
+    if not isinstance(aliases, Mapping):
+        return {} if aliases is None else read_aliases(aliases)
+    if not all(isinstance(text, str) for pair in aliases.items() for text in pair):
+        raise InputError('aliases must map strings to strings, with "" for nobody')
+    return aliases
+
+
 def read_aliases(path: str | PathLike) -> dict[str, str]:
     """Read a CSV file with the columns `alias` and `name`, in which an empty name means nobody.
 
     Returns the name for each alias's `name_key`. Raises DialogueError if the file cannot be used.
     """
-    path = Path(path)
+    path = as_path(path, "aliases")
+    return _parse_aliases(read_clean_text(path, None, log_level=logging.WARNING), path)
+
+
+def read_characters(path: str | PathLike) -> dict[str, str]:
+    """Read a list of characters: a name on each line, a table with a column of names, or an aliases file.
+
+    Returns what `read_aliases` does, with each name also as an alias of itself. So the characters are the
+    values that are not empty. Raises DialogueError if the file cannot be used.
+    """
+    path = as_path(path, "characters")
     text = read_clean_text(path, None, log_level=logging.WARNING)
+    aliases: dict[str, str] = {}
+    if has_column(text, "alias"):
+        aliases = _parse_aliases(text, path)
+        names = list(aliases.values())
+    elif title := next((title for title in CHARACTER_TITLES if has_column(text, title)), None):
+        names = [row[title] for row in _sheet_rows(text, path, title, (title,))]
+    else:
+        names = [
+            LIST_MARK.sub("", line).strip('\t ,;"') for line in text.split("\n") if not COMMENT.match(line)
+        ]
+    characters = {name_key(name): " ".join(name.split()) for name in names if name_key(name)}
+    if not characters:
+        raise DialogueError(f"{path} names no characters: write a name on each line")
+    return characters | aliases
+
+
+def _sheet_rows(text: str, path: Path, required: str, columns: tuple[str, ...]) -> list[dict[str, str]]:
     try:
-        sheet = parse_sheet(text, path, "alias", ("alias", "name"))
+        sheet = parse_sheet(text, path, required, columns)
     except InputError as error:
         raise DialogueError(str(error)) from None
-    if "name" not in sheet.columns:
-        raise DialogueError(f"{path} needs a header row with the columns alias and name")
+    if not {*columns} <= {*sheet.columns}:
+        raise DialogueError(f"{path} needs a header row with the columns {' and '.join(columns)}")
+    return [row for _, row in sheet.rows]
+
+
+def _parse_aliases(text: str, path: Path) -> dict[str, str]:
     aliases: dict[str, str] = {}
-    for _, row in sheet.rows:
+    for row in _sheet_rows(text, path, "alias", ("alias", "name")):
         alias, name = row["alias"], " ".join(row["name"].split())
         if alias and (earlier := aliases.setdefault(name_key(alias), name)) != name:
             raise DialogueError(f"{path} gives {alias!r} two names: {earlier!r} and {name!r}")

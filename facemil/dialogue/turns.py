@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from facemil.dialogue import vocabulary
-from facemil.dialogue.speakers import Label, name_key, name_words, parse_subtitle_label
+from facemil.dialogue.speakers import Label, is_voice_label, name_key, name_words, parse_subtitle_label
 from facemil.dialogue.subtitles import Cues
 from facemil.dialogue.text import without_brackets
 
@@ -61,7 +61,7 @@ class Turn:
     end: float
     text: str  # without labels, and without sounds in brackets
     label: Label | None  # None where the subtitles do not say
-    new_speaker: bool  # whether a dash or a label parts it from an earlier turn of the same cue
+    new_speaker: bool  # whether `>>` opens it, or a dash or a label parts it from the same cue's last turn
 
     @property
     def name(self) -> str:
@@ -80,12 +80,13 @@ def read_turns(cues: Cues) -> list[Turn]:
     shown = list(_without_rolled_text(_without_repeated_cues(cues)))
     parts = [SPEAKER_CHANGE.split(cue.text) for cue in shown]
     labels = _find_labels([part for own_parts in parts for part in own_parts])
-    turns = []
+    turns: list[Turn] = []
     for cue, own_parts in zip(shown, parts, strict=True):
         voices = [voice for part in own_parts for voice in _split_at_labels(part, labels)]
         spans = share_time(cue.start, cue.end, [text for _, text in voices])
         for number, ((label, text), (start, end)) in enumerate(zip(voices, spans, strict=True)):
-            turns.append(Turn(start, end, text, label, new_speaker=number > 0))
+            new_speaker = number > 0 or (cue.text.startswith(">>") and bool(turns))
+            turns.append(Turn(start, end, text, label, new_speaker))
     _carry_labels(turns)
     return turns
 
@@ -180,7 +181,7 @@ def _split_at_labels(part: str, labels: dict[str, Label]) -> list[tuple[Label | 
     """Cut a part of a cue at each of the file's labels, and return each label with its words."""
     label = None
     if tag := VOICE_TAG.match(part):
-        label = parse_subtitle_label(tag[1].replace("_", " "))
+        label = parse_subtitle_label(tag[1] if is_voice_label(tag[1]) else tag[1].replace("_", " "))
         part = part[tag.end() :]
     matches = [*COLON_LABEL.finditer(part), *BRACKET_LABEL.finditer(part)]
     pieces, position = [], 0

@@ -15,6 +15,12 @@ GROUPS = _words("""
 
 EVERYBODY = _words("all both everyone everybody")  # as the first word of a label
 
+# What diarisers and meeting recorders call a voice, before its number.
+SPEAKER = _words("""
+    speaker spk spkr talker participant sprecher locuteur intervenant hablante orador falante parlante spreker
+    спикер говорящий 说话人 发言人 說話人 話者 화자
+""")
+
 # Said of many people in one film, so subtitles that use them name nobody.
 ANYONE = _words("""
     man woman boy girl guy kid child lady person male female voice speaker baby default

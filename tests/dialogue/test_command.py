@@ -29,3 +29,8 @@ def test_the_wrong_transcript_is_one_line_and_no_rows(play, tmp_path, capsys):
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert "words matched" in printed.err
+
+
+def test_subtitles_that_name_nobody_need_a_transcript(play, tmp_path, capsys):
+    assert align(tmp_path, play.subtitles) == 2
+    assert "give a transcript" in capsys.readouterr().err

@@ -178,7 +178,6 @@ def test_a_cue_with_unreadable_times_is_skipped_and_reported(play, read):
         ("e.srt", "", "empty"),
         ("e.srt", "Ann: Hello", "no timed cues"),
         ("e.srt", "00:00:01,000 --> 00:00:02,000\n[rain]", "no speech"),
-        ("e.srt", "00:00:01,000 --> 00:00:02,000\nHello", "give a transcript"),
         ("e.srt", bytes(range(256)) * 9, "not a text file"),
         ("e.ass", ASS + "Dialogue: 0,soon,later,Default,,0,0,0,,Hi", "damaged"),
         ("e.sup", b"PG\0\0", "OCR"),

@@ -28,11 +28,21 @@ RUN_ON_LABEL = re.compile(
 )
 
 
-def read_transcript(path: Path, encoding: str | None = None) -> list[Speech]:
-    """Return the speeches of a transcript file, in order. `encoding` overrides detection.
+def read_transcripts(paths: list[Path], encoding: str | None = None) -> list[Speech]:
+    """Return the speeches of transcript files that follow each other. Each file starts a new scene.
 
-    Raises DialogueError if the file cannot be read, or names no speakers.
+    `encoding` overrides detection. Raises DialogueError if a file cannot be read, or names no speakers.
     """
+    speeches: list[Speech] = []
+    for path in paths:
+        earlier_scenes = speeches[-1].scene if speeches else 0
+        for speech in _read_transcript(path, encoding):
+            speech.scene += earlier_scenes
+            speeches.append(speech)
+    return speeches
+
+
+def _read_transcript(path: Path, encoding: str | None) -> list[Speech]:
     text = document_text(path, encoding)
     check_limit(len(text.split(maxsplit=MAX_WORDS)), MAX_WORDS, "words", path)  # before the cost of parsing
     speeches = table_speeches(text, needs_header=path.suffix.lower() not in TABLE_SUFFIXES)
