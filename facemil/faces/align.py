@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil.errors import InputError
-from facemil.faces.protocols import Descriptor, Detector
+from facemil.faces.protocols import Descriptor, Detector, check_rgb
 
 # A photograph is searched at each of these longer sides in turn, in pixels, until a face is found.
 PHOTO_SIDES = (320, 640, 1280)
@@ -63,8 +63,9 @@ def describe_photo(rgb: NDArray, detector: Detector, descriptor: Descriptor) -> 
 
     `rgb` is (height, width, 3) uint8, of any size. The main face is the largest of the clear ones.
     """
-    if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or not rgb.size:
-        raise InputError(f"a photograph must be (height, width, 3) uint8, not {rgb.shape} {rgb.dtype}")
+    check_rgb(rgb, "a photograph")
+    if not hasattr(detector, "detect") or not hasattr(descriptor, "describe"):
+        raise InputError("describe_photo needs a detector and then a descriptor, as choose_models gives them")
     longer_side = max(rgb.shape[:2])
     for side in PHOTO_SIDES:
         searched = _resized(rgb, side / longer_side)

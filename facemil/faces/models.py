@@ -3,10 +3,10 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from facemil.errors import ModelError
+from facemil.errors import InputError, ModelError
 from facemil.faces import sface, yunet
 from facemil.faces.mtcnn import MTCNN
 from facemil.faces.protocols import Descriptor, Detector
@@ -14,6 +14,12 @@ from facemil.faces.resnet import ResNet29
 from facemil.faces.runtime import checked_providers
 
 log = logging.getLogger(__name__)
+
+FALLBACK_NOTE = (
+    "These results come from the builtin face models, which are less accurate, because the better pair "
+    "could not be downloaded: {}. To change that, run again with --models hub, or with --models FOLDER on "
+    "a machine with no network. The videos are then read again."
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,7 @@ class Models:
     name: str
     detector: Detector
     descriptor: Descriptor
+    fallback_note: str = ""  # for the user, if "auto" had to take the builtin models
 
 
 def choose_models(choice: str | os.PathLike[str] = "auto", providers: Sequence[str] | None = None) -> Models:
@@ -42,6 +49,8 @@ def choose_models(choice: str | os.PathLike[str] = "auto", providers: Sequence[s
 
     Raises ModelError if the files are missing, damaged or out of reach.
     """
+    if not isinstance(choice, str | os.PathLike):
+        raise InputError(f"models must be auto, hub, builtin or a folder, not {type(choice).__name__}")
     providers = checked_providers(providers)
     if choice == "auto":
         choice = os.environ.get("FACEMIL_MODELS") or "auto"
@@ -58,10 +67,10 @@ def choose_models(choice: str | os.PathLike[str] = "auto", providers: Sequence[s
         if choice == "hub":
             raise ModelError(f"{error}; without the hub, choose the builtin models or a folder") from error
         log.warning("Using the builtin face models: %s", error)
-        return choose_models("builtin", providers)
+        return replace(choose_models("builtin", providers), fallback_note=FALLBACK_NOTE.format(error))
 
 
 def _yunet_and_sface(folder: Path | None, providers: tuple[str, ...]) -> Models:
     for file in (yunet.FILE, sface.FILE):
-        file.read(folder)  # fail now, and not later in a worker
+        file.find(folder)  # fail now, and not later in a worker
     return Models("yunet-sface", yunet.YuNet(folder, providers), sface.SFace(folder, providers))

@@ -6,6 +6,7 @@ boxes. The refinement network rejects most of them. The output network scores th
 
 import io
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar, NamedTuple
 
 import cv2
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from facemil._arrays import sigmoid
 from facemil.errors import InputError
 from facemil.faces.align import non_maximum_suppression
-from facemil.faces.protocols import Faces
+from facemil.faces.protocols import Faces, check_rgb
 from facemil.faces.runtime import CHANNEL_BLOCK, CPU, Graph, Network, channels_first, load_network
 from facemil.faces.weights import PackageFile
 
@@ -41,8 +42,9 @@ class MTCNN:
     """The cost grows with the picture's area, divided by the square of `min_size`."""
 
     providers: tuple[str, ...] = CPU  # onnxruntime's execution providers
-    min_score: float = 0.5  # 0 to 1, on about the scale of YuNet's scores
+    min_score: float = 0.2  # 0 to 1, on about the scale of YuNet's scores
     min_size: float = 21  # pixels: the smallest face to look for
+    track_score: float = 0.4  # a track is kept if one of its detections scores this much
 
     # From the authors' code, except that the refinement network accepts and suppresses from 0.6, not 0.7.
     pyramid_step: ClassVar[float] = 0.709  # the size of each level, relative to the one before
@@ -54,15 +56,16 @@ class MTCNN:
     max_nested: ClassVar[float] = 0.7  # the share of the smaller box that may lie inside the other
 
     def __post_init__(self) -> None:
-        if not self.min_size >= PNET.window / 2:
-            raise InputError(f"min_size must be at least 6 pixels, not {self.min_size}")
+        if not isinstance(self.min_size, Real) or not self.min_size >= PNET.window / 2:
+            raise InputError(f"min_size must be at least 6 pixels, not {self.min_size!r}")
 
     @property
     def name(self) -> str:
-        return f"mtcnn({self.min_score:g},{self.min_size:g})"
+        return f"mtcnn({self.min_score:g},{self.min_size:g},{self.track_score:g})"
 
     def detect(self, picture: NDArray) -> Faces:
         """The faces in a (height, width, 3) uint8 RGB picture, best first."""
+        check_rgb(picture, "a picture")
         proposals = self._propose(picture)
         boxes, landmarks, scores = self.refine(picture, self._filter(picture, proposals))
         scores = scores**3  # the network is overconfident; cubed, its scores mean about what YuNet's do

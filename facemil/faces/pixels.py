@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from facemil.tracks import Space
 
-SIDE = 50
-SIGMA = 1.5
+SIDE = 50  # pixels, of an aligned face
+SIGMA = 1.5  # pixels: the blur that gives the local brightness
 DARKEST = 8.0  # grey levels: the floor under Eq. 4's divisor
-FEATHER = 4.0
+FEATHER = 4.0  # pixels: the width of the mask's soft edge, from Eq. 5
 OUTLINE = (24.5, 25.5, 17, 23)  # an ellipse stands for the mean face outline: its centre and half axes
 WARP_SPREAD = np.array([0.04, 0.04, 1.0])  # of an affine warp's linear part, and its shift in pixels
 LANDMARKS = np.array([(15, 18), (34, 18), (24.5, 28), (17, 37.5), (32, 37.5)])
@@ -24,7 +24,7 @@ POINTS = np.array(
         *((21, 28), (25, 28), (28, 28), (17, 38), (32, 38), (25, 38), (14, 12), (35, 12)),
     ]
 )
-PATCH_RADIUS = 5
+PATCH_RADIUS = 5  # pixels
 PARTS = (("quotient", 0, SIDE**2), ("patches", SIDE**2, SIDE**2 + 1053))
 
 
@@ -64,7 +64,7 @@ def masked_quotient(face: NDArray) -> NDArray:
 
 
 def pixel_patches(face: NDArray) -> NDArray:
-    """The 2011 descriptor, (1053,): a disc at each point of a (50, 50) face, with mean 0 and variance 1."""
+    """The 2011 embedding, (1053,): a disc at each point of a (50, 50) face, with mean 0 and variance 1."""
     y, x = np.indices((2 * PATCH_RADIUS + 1,) * 2) - PATCH_RADIUS
     disc = np.hypot(x, y) <= PATCH_RADIUS
     discs = face[POINTS[:, 1:] + y[disc], POINTS[:, :1] + x[disc]].astype(np.float32)
@@ -75,13 +75,14 @@ def pixel_patches(face: NDArray) -> NDArray:
 
 @dataclass(frozen=True)
 class Pixels:
-    """Both papers' descriptors of an aligned face, side by side: `masked_quotient`, then `pixel_patches`."""
+    """Both papers' embeddings of an aligned face, side by side: `masked_quotient`, then `pixel_patches`."""
 
     space: ClassVar[Space] = Space("quotient-and-patches-1", parts=PARTS)
     size: ClassVar[int] = 2 * SIDE  # halved by averaging, since a large face would alias
     template: ClassVar[NDArray] = 2 * LANDMARKS + 0.5
 
     def describe(self, crops: NDArray) -> NDArray:
+        """(n, 3553) float32 embeddings for (n, 100, 100, 3) uint8 RGB crops."""
         faces = [cv2.resize(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), (SIDE, SIDE)) for crop in crops]
         return np.array([np.r_[masked_quotient(face), pixel_patches(face)] for face in faces], np.float32)
 

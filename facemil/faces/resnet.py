@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.faces.protocols import checked_crops
 from facemil.faces.runtime import CPU, Graph, channels_first, load_network
 from facemil.faces.weights import PackageFile
 from facemil.tracks import Space
@@ -36,6 +37,7 @@ class ResNet29:
 
     def describe(self, crops: NDArray) -> NDArray:
         """(n, 128) float32 embeddings, not normalised, for (n, 150, 150, 3) uint8 RGB crops."""
+        crops = checked_crops(crops, self.size)
         network = load_network("resnet29", self.providers, _build)
         embeddings = [network(channels_first(crop[None])) for crop in crops]
         return np.array(embeddings, np.float32).reshape(-1, DIMENSIONS)

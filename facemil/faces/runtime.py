@@ -8,7 +8,6 @@ result in the user's cache folder, so later processes need neither the onnx pack
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,13 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._cache import cached_arrays
-from facemil.errors import ModelError
+from facemil.errors import InputError, ModelError
 
 CPU = ("CPUExecutionProvider",)
 NO_TELEMETRY = "ORT_DISABLE_TELEMETRY"
 IR_VERSION = 8
 OPERATOR_SETS = {"": 13, "com.microsoft": 1}
 CHANNEL_BLOCK = 16  # onnxruntime's fastest convolutions work on blocks of this many channels
+
+Network = Callable[[NDArray], NDArray]  # from float32 pictures (n, 3, height, width) to the graph's output
 
 
 class Node(NamedTuple):
@@ -51,7 +52,6 @@ class Graph:
     """A network under construction. Each method adds a step, and returns the name of its output.
 
     The input is `Graph.INPUT`, float32 (n, 3, height, width). The output is that of the last step.
-    `arrays` is for weights that the network's module applies itself; they are cached with the graph.
     """
 
     INPUT = "input"
@@ -59,7 +59,6 @@ class Graph:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.constants: dict[str, NDArray] = {}
-        self.arrays: dict[str, NDArray] = {}
 
     def add(self, operator: str, *inputs: str | NDArray, **attributes: Any) -> str:
         """Apply an ONNX operator. Each input is the name of a value, or a constant array."""
@@ -74,13 +73,18 @@ class Graph:
         """A convolution by `weights` (outputs, inputs / groups, rows, columns), plus `bias` (outputs,)."""
         return self.add("Conv", value, weights, bias, strides=[stride] * 2, pads=[pad] * 4, group=groups)
 
-    def convolve_quantized(self, value: str, weights: NDArray, bias: NDArray) -> str:
+    def convolve_quantized(
+        self, value: str, weights: NDArray, bias: NDArray, input_mean: NDArray | None = None
+    ) -> str:
         """A 1x1 convolution by `weights` (outputs, inputs) in 8-bit arithmetic. It runs on the CPU only.
 
         The weights take 7 bits. Without VNNI, x86 adds pairs of products in 16 bits, and 8 would overflow.
+        Given `input_mean` (inputs,), the bias makes up for the mean error of the rounded weights.
         """
         steps = np.maximum(np.abs(weights).max(axis=1), 1e-12) / 63
         integers = np.rint(weights.T / steps).astype(np.int8)
+        if input_mean is not None:
+            bias = bias + input_mean @ (weights.T - integers * steps)
         value = self.add("Transpose", value, perm=[0, 2, 3, 1])
         value = self.add("com.microsoft.DynamicQuantizeMatMul", value, integers, steps, "", bias)
         return self.add("Transpose", value, perm=[0, 3, 1, 2])
@@ -127,18 +131,6 @@ class Graph:
         return name
 
 
-@dataclass(frozen=True)
-class Network:
-    """A network that is ready to run, with its graph's `arrays`."""
-
-    session: Any
-    arrays: dict[str, NDArray]
-
-    def __call__(self, pictures: NDArray) -> NDArray:
-        """The output for float32 `pictures` of shape (n, 3, height, width)."""
-        return self.session.run(None, {Graph.INPUT: pictures})[0]
-
-
 def channels_first(pictures: NDArray) -> NDArray:
     """(n, height, width, 3) pictures as the float32 (n, 3, height, width) that a network reads."""
     return np.ascontiguousarray(pictures.transpose(0, 3, 1, 2), np.float32)
@@ -153,12 +145,11 @@ def load_network(name: str, providers: tuple[str, ...], build: Callable[..., Gra
     """
 
     def build_arrays() -> dict[str, NDArray]:
-        graph = build(*args)
-        return {"onnx": np.frombuffer(graph.to_onnx(), np.uint8), **graph.arrays}
+        return {"onnx": np.frombuffer(build(*args).to_onnx(), np.uint8)}
 
-    arrays = cached_arrays(name, [inspect.getfile(build), __file__], build_arrays)
-    session = _start_session(arrays.pop("onnx").tobytes(), providers)
-    return Network(session, arrays)
+    model = cached_arrays(name, [inspect.getfile(build), __file__], build_arrays)["onnx"]
+    session = _start_session(model.tobytes(), providers)
+    return lambda pictures: session.run(None, {Graph.INPUT: pictures})[0]
 
 
 def _start_session(model: bytes, providers: Sequence[str]) -> Any:
@@ -180,6 +171,8 @@ def checked_providers(providers: Sequence[str] | None) -> tuple[str, ...]:
     """
     if not providers:
         return CPU
+    if not isinstance(providers, Sequence):
+        raise InputError(f"providers must be a list of names, not {type(providers).__name__}")
     available = _import_onnxruntime().get_available_providers()
     wanted = (providers,) if isinstance(providers, str) else tuple(providers)
     for provider in wanted:

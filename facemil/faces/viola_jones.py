@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from facemil.errors import ModelError
 from facemil.faces.mtcnn import MTCNN
-from facemil.faces.protocols import Faces
+from facemil.faces.protocols import Faces, check_rgb
 
 CASCADE = "haarcascade_frontalface_alt2.xml"
 
@@ -42,6 +42,7 @@ class ViolaJones:
 
     def detect(self, picture: NDArray) -> Faces:
         """The faces in a (height, width, 3) uint8 RGB picture, from left to right."""
+        check_rgb(picture, "a picture")
         if not hasattr(_thread, "cascade"):
             path = Path(contrib("data").haarcascades, CASCADE)
             _thread.cascade = contrib("CascadeClassifier")(str(path))

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from facemil._arrays import sigmoid
 from facemil.faces.align import non_maximum_suppression
-from facemil.faces.protocols import Faces
+from facemil.faces.protocols import Faces, check_rgb
 from facemil.faces.runtime import CPU, Graph, Node, load_network, read_onnx
 from facemil.faces.weights import HubFile
 
 FILE = HubFile(
     "opencv/face_detection_yunet",
+    "3cc26e7f1014a5ee5d74a42acee58bafc9d0a310",
     "face_detection_yunet_2023mar.onnx",
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
@@ -44,6 +45,7 @@ class YuNet:
 
     def detect(self, picture: NDArray) -> Faces:
         """The faces in a (height, width, 3) uint8 RGB picture, best first."""
+        check_rgb(picture, "a picture")
         network = load_network("yunet", self.providers, _build, self.folder)
         padded = _padded_bgr(picture)
         outputs = network(padded)[0]

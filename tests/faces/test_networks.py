@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from facemil._arrays import unit
 from facemil.errors import InputError
 from facemil.faces import mtcnn, sface, yunet
 from facemil.faces.align import crop, crop_matrix, describe_photo
@@ -71,6 +72,14 @@ def test_resnet_gives_what_dlib_gives():
     picture = (np.indices((150, 150, 3)) ** 2).sum(axis=0).astype(np.uint8)
     from_dlib = [-0.059204, -0.105772, -0.208046, 0.134063, 0.20325, -0.11411, -0.126086, 0.19343]
     np.testing.assert_allclose(ResNet29().describe(picture[None])[0, ::16], from_dlib, atol=1e-5)
+
+
+def test_the_8_bit_sface_stays_close_on_poor_faces(model_folder, photograph):
+    """Blurred and dark faces have short embeddings, which rounding turns the most."""
+    faces = [cv2.resize(photograph(person, 3), (12, 12)) for person in (5, 6, 10, 11, 12, 16, 18, 22)]
+    crops = [cv2.resize(face // dimming, (112, 112)) for face in faces for dimming in (1, 4)]
+    quick, exact = (unit(sface.SFace(model_folder, exact=exact).describe(crops)) for exact in (False, True))
+    assert np.vecdot(quick, exact).min() > 0.99
 
 
 def test_yunet_and_sface_give_what_opencv_gives(model_folder, group):

@@ -37,14 +37,12 @@ def load():
     def build():
         graph = Graph()
         graph.scale_channels(graph.INPUT, np.full(3, 2.0))
-        graph.arrays = {"extra": np.arange(3)}
         builds.append(graph)
         return graph
 
     def load():
         network = load_network.__wrapped__("double", CPU, build)
         assert (network(PICTURE) == 2).all()
-        assert {name: array.tolist() for name, array in network.arrays.items()} == {"extra": [0, 1, 2]}
         return len(builds)
 
     return load
