@@ -1,5 +1,6 @@
 """Open a media file safely, and find the film in it."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,13 +10,16 @@ from typing import Any, BinaryIO
 import av
 from av.audio.stream import AudioStream
 from av.container import InputContainer
-from av.stream import Disposition
+from av.format import Flags
+from av.stream import Disposition, Stream
 from av.video.stream import VideoStream
 
-from facemil.errors import VideoError
+from facemil.errors import InputError, VideoError
 
 MAX_PIXELS = 8192 * 4352  # 8K, the most that H.264 and HEVC allow
 MAX_SIDE = 16384
+MAX_JUMP_SECONDS = 10.0  # a longer jump in a broadcast stream's clock is a splice, as it is to FFmpeg
+UNKNOWN_AVI_LENGTH = 1 << 30  # frames: what FFmpeg declares when it writes to a pipe
 # FFmpeg shows a text file as a video of scrolling characters.
 TEXT_FORMATS = ("tty", "bin", "xbin", "adf", "idf")
 STILL_CODECS = ("mjpeg", "png", "bmp", "webp", "gif")
@@ -32,30 +36,75 @@ def name_of(file: object) -> str:
 
 
 @contextmanager
+def open_file(file: File) -> Iterator[BinaryIO]:
+    """Open a path for reading, or pass on a binary file. Raises VideoError if that fails."""
+    name = name_of(file)
+    if not isinstance(file, str | os.PathLike):
+        if isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+            raise InputError(f"a video file is a path or a binary file, not {type(file).__name__}")
+        if getattr(file, "closed", False) or not getattr(file, "readable", lambda: True)():
+            raise InputError(f"{name} is not open for reading")
+        yield file
+        return
+    with ExitStack() as stack:
+        try:
+            opened = stack.enter_context(Path(file).open("rb"))
+            if not opened.peek(1):
+                raise VideoError(f"{name} is empty")
+        except OSError as error:
+            raise unreadable(name, error) from error
+        yield opened
+
+
+@contextmanager
 def open_container(file: File) -> Iterator[InputContainer]:
     """Open a path or a binary file with FFmpeg. Raises VideoError, with the cause, if that fails.
 
     FFmpeg is given an open file and no protocol, so no name or playlist can send it elsewhere.
     """
     name = name_of(file)
-    with ExitStack() as stack:
+    with open_file(file) as opened:
         try:
-            if isinstance(file, str | os.PathLike):
-                file = stack.enter_context(Path(file).open("rb"))
-                if not file.peek(1):
-                    raise VideoError(f"{name} is empty")
-            options = {"protocol_whitelist": "none"}
-            container = stack.enter_context(av.open(file, "r", container_options=options, **LENIENT_TAGS))
+            container = av.open(opened, "r", container_options={"protocol_whitelist": "none"}, **LENIENT_TAGS)
+        except MemoryError:
+            raise
         except (av.FFmpegError, EOFError) as error:
-            raise VideoError(f"{name} {_why_unreadable(file)}") from error
+            raise VideoError(f"{name} {_why_unreadable(opened)}") from error
         except OSError as error:
-            raise VideoError(f"{name} cannot be read: {error.strerror or error}") from error
-        yield container
+            raise unreadable(name, error) from error
+        with container:
+            yield container
+
+
+def unreadable(name: str, error: OSError) -> VideoError:
+    """The error for a file that the system cannot read."""
+    return VideoError(f"{name} cannot be read: {error.strerror or error}")
+
+
+def is_seekable(file: object) -> bool:
+    """Whether an open file can be read in any order, as a pipe cannot."""
+    return bool(getattr(file, "seekable", bool)())
+
+
+def format_of(container: InputContainer) -> str:
+    """FFmpeg's first name for the format: "mov" covers MP4, and "matroska" covers WebM."""
+    return container.format.name.partition(",")[0]
+
+
+def declared_seconds(container: InputContainer, stream: Stream) -> float | None:
+    """The length that the file declares, if it does."""
+    if Flags.no_timestamps in Flags(container.format.flags):
+        return None  # FFmpeg's figure is a guess from the bit rate
+    if format_of(container) == "avi":
+        # FFmpeg scales its own figure to what is left of the file.
+        is_declared = 0 < stream.frames < UNKNOWN_AVI_LENGTH
+        return stream.frames * float(stream.time_base or 1) if is_declared else None
+    return container.duration / av.time_base if container.duration else None
 
 
 def _why_unreadable(file: Any) -> str:
     head = b""
-    if getattr(file, "seekable", bool)():
+    if is_seekable(file):
         file.seek(0)
         head = file.read(16)
     if head[4:8] == b"ftyp":

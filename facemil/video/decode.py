@@ -1,7 +1,7 @@
 """Turn a file, or a caller's own pictures, into frames with steadily rising times.
 
-`StreamDecoder` decodes a file's packets, mends their timestamps and notes what is damaged. `_ArrayReader`
-does the same job for a caller's arrays. `Video` wraps the pictures of either one as `Frame`s.
+`StreamDecoder` decodes a file's packets and gives each picture its time. `_ArrayReader` does the same job
+for a caller's arrays. `open_video` wraps the pictures of either one as `Frame`s.
 """
 
 import heapq
@@ -11,25 +11,37 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from fractions import Fraction
-from itertools import chain, islice, pairwise, repeat, takewhile
-from math import inf
-from typing import Any, TypeVar
+from itertools import chain, dropwhile, islice, pairwise, repeat, takewhile
+from math import ceil, inf
+from numbers import Integral, Real
+from typing import Any, BinaryIO, TypeVar
 
 import av
 import numpy as np
 from av import Packet, VideoFrame
 from av.container import InputContainer
-from av.video.stream import VideoStream
 from numpy.typing import NDArray
 
 from facemil.errors import InputError, VideoError
-from facemil.video.container import MAX_PIXELS, File, check_size, film_stream, name_of, open_container
+from facemil.video.container import (
+    MAX_PIXELS,
+    File,
+    check_size,
+    film_stream,
+    is_seekable,
+    name_of,
+    open_container,
+    open_file,
+)
+from facemil.video.damage import Damage, DamageCheck
 from facemil.video.frame import Display, Frame, is_combed
-from facemil.video.packets import MAX_REORDER, PARAMS, Demuxer, mark_skippable
+from facemil.video.packets import MAX_REORDER, PARAMS, Demuxer, ignoring_damage, mark_skippable
 
 SKIPPING_CODECS = ("h264", "hevc")  # the others are cheap already, or have nothing that can be left out
 PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 DEFAULT_RATE = 25  # frames a second, where nothing tells the rate
+SPARE_BYTES = 64 << 20  # a process that cannot get this much has run out of memory
+CUT_SHORT = "the file is cut short or damaged"
 SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 
 VideoSource = File | Iterable[tuple[float, NDArray]]
@@ -37,7 +49,9 @@ Item = TypeVar("Item")
 
 
 @contextmanager
-def open_video(source: VideoSource, threads: int = 1, *, exact: bool = False) -> Iterator["Video"]:
+def open_video(
+    source: VideoSource, threads: int = 1, *, exact: bool = False, start: float = 0.0
+) -> Iterator["Video"]:
     """Open a video for one pass over its frames.
 
     Args:
@@ -45,6 +59,8 @@ def open_video(source: VideoSource, threads: int = 1, *, exact: bool = False) ->
         threads: With more than 1, decoding runs ahead on all but one. The frames are the same.
         exact: Whether to give every frame. Otherwise frames that cost time and that analysis does not
             need are left out, which opens no gap over 0.1 s.
+        start: Begin with the frame that is showing at this time, in seconds. Decoding begins at the key
+            frame before it, and the frames have the times that a whole read gives them.
 
     Yields:
         A `Video`, to iterate over. A frame's duration runs to the next frame that is given.
@@ -52,19 +68,41 @@ def open_video(source: VideoSource, threads: int = 1, *, exact: bool = False) ->
     Raises:
         VideoError: The video cannot be read at all.
     """
-    if threads < 1:
-        raise InputError(f"threads must be 1 or more, not {threads}")
+    if not isinstance(threads, Integral) or threads < 1:
+        raise InputError(f"threads must be 1 or more, and a whole number, not {threads!r}")
+    if not isinstance(start, Real) or not 0 <= float(start) < inf:
+        raise InputError(f"start must be a number of seconds from 0, not {start!r}")
     name = name_of(source)
     given: Any = source
     with ExitStack() as stack:
+        display = None
+        reader: StreamDecoder | _ArrayReader
         if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-            container = stack.enter_context(open_container(given))
-            decoder = StreamDecoder(container, film_stream(container, name), max(threads - 1, 1), exact)
-            yield Video(decoder, name, threads, stack)
-        elif isinstance(source, Iterable):
-            yield Video(_ArrayReader(given), name, threads, stack)
+            file = stack.enter_context(open_file(given))
+            may_seek = start > 0 and is_seekable(file)
+            if may_seek:
+                with open_video(file) as beginning:  # the first picture sets the size of them all
+                    display = beginning.display
+                file.seek(0)
+            container = stack.enter_context(open_container(file))
+            reader = StreamDecoder(file, container, max(threads - 1, 1), exact, start if may_seek else 0)
+        elif isinstance(source, Iterable) and not isinstance(source, bytes | bytearray):
+            reader = _ArrayReader(given)
         else:
             raise InputError(f"{SOURCES}, not {type(source).__name__}")
+
+        pictures = iter(reader)
+        if display is None:
+            first = next(pictures, None)
+            if first is None:
+                raise VideoError(f"{name} has no picture that can be decoded")
+            pictures = chain([first], pictures)
+            display = Display.of(first[1], reader.pixel_aspect)
+            check_size(display.width, display.height, name)
+        frames = _frames(pictures, reader, display)
+        if start:
+            frames = dropwhile(lambda frame: frame.end <= start, frames)
+        yield Video(reader, display, _read_ahead(frames, display, stack) if threads > 1 else frames)
 
 
 class Video:
@@ -77,44 +115,47 @@ class Video:
     """
 
     def __init__(
-        self, reader: "StreamDecoder | _ArrayReader", name: str, threads: int, stack: ExitStack
+        self, reader: "StreamDecoder | _ArrayReader", display: Display, frames: Iterator[Frame]
     ) -> None:
         self._reader = reader
-        self._threads = threads
-        self._stack = stack
-        pictures = iter(reader)
-        first = next(pictures, None)
-        if first is None:
-            raise VideoError(f"{name} has no picture that can be decoded")
-        self._pictures = chain([first], pictures)
-        self._display = Display.of(first[1], reader.pixel_aspect)
-        self.width, self.height = self._display.width, self._display.height
-        check_size(self.width, self.height, name)
+        self._frames = frames
+        self.display = display
+        self.width, self.height = display.width, display.height
         self.rate: Fraction = reader.rate
         self.seconds: float | None = reader.seconds
 
     @property
-    def damage(self) -> str:
-        """After iterating: why part of the video is missing, or "" if it is whole."""
+    def losses(self) -> Damage:
+        """What has been found missing so far."""
         return self._reader.damage
 
-    def __iter__(self) -> Iterator[Frame]:
-        frames = self._frames()
-        if self._threads == 1:
-            return frames
-        depth = min(max(PARAMS.max_queued_pixels // (self.width * self.height), 2), PARAMS.max_queued_frames)
-        queued: Generator[Any, None, None] = starmap_on_thread(next, repeat((frames, None)), depth)
-        self._stack.enter_context(closing(queued))
-        return takewhile(lambda frame: frame is not None, queued)
+    @property
+    def damage(self) -> str:
+        """After iterating: why part of the video is missing, or "" if it is whole."""
+        return self.losses.message
 
-    def _frames(self) -> Iterator[Frame]:
-        combed_until = -inf
-        pictures: Iterator[Any] = chain(self._pictures, [(None, None)])
-        for (time, picture), (next_time, _) in pairwise(pictures):
-            if picture.interlaced_frame or is_combed(picture):
-                combed_until = time + PARAMS.combing_seconds
-            end = self._reader.end if next_time is None else next_time
-            yield Frame(picture, self._display, time, end - time, time < combed_until)
+    def __iter__(self) -> Iterator[Frame]:
+        return self._frames
+
+
+def _frames(
+    pictures: Iterator[tuple[float, VideoFrame]], reader: "StreamDecoder | _ArrayReader", display: Display
+) -> Iterator[Frame]:
+    combed_until = -inf
+    with_end: Iterator[Any] = chain(pictures, [(None, None)])
+    for (time, picture), (next_time, _) in pairwise(with_end):
+        if picture.interlaced_frame or is_combed(picture):
+            combed_until = time + PARAMS.combing_seconds
+        yield Frame(picture, display, time, reader.end if next_time is None else next_time, combed_until)
+
+
+def _read_ahead(frames: Iterator[Frame], display: Display, stack: ExitStack) -> Iterator[Frame]:
+    """The same frames, decoded on a thread that ends when `stack` closes."""
+    depth = PARAMS.max_queued_pixels // (display.width * display.height)
+    depth = min(max(depth, 2), PARAMS.max_queued_frames)
+    queued: Generator[Any, None, None] = starmap_on_thread(next, repeat((frames, None)), depth)
+    stack.enter_context(closing(queued))
+    return takewhile(lambda frame: frame is not None, queued)
 
 
 def starmap_on_thread(
@@ -138,18 +179,24 @@ def starmap_on_thread(
 
 
 class StreamDecoder:
-    """Iterates over a stream's (seconds, picture). Time 0 is the container's start, as in a player."""
+    """Iterates over a film's (seconds, picture). Time 0 is the container's start, as in a player."""
 
-    def __init__(self, container: InputContainer, stream: VideoStream, threads: int, exact: bool) -> None:
+    def __init__(
+        self, file: BinaryIO, container: InputContainer, threads: int, exact: bool, start: float
+    ) -> None:
+        stream = film_stream(container, name_of(file))
         rate = stream.guessed_rate or stream.average_rate or Fraction(DEFAULT_RATE)
         self.rate = Fraction(rate.numerator, rate.denominator)
         self.pixel_aspect = float(stream.sample_aspect_ratio or 1)
         self._period = float(1 / self.rate)
-        self._demuxer = Demuxer(container, stream, self._period)
+        self._check = DamageCheck(file, container, stream)
+        self._demuxer = Demuxer(container, stream, self._period, self._check)
         self._origin = None if container.start_time is None else container.start_time / av.time_base
+        self._start = -inf if self._origin is None or not start else self._origin + start
+        self._check.ignore_before = self._start
+        self._early_end = ""
         self.seconds = self._demuxer.seconds
         self.end = 0.0  # of the latest picture
-        self.damage = ""
 
         self._codec = codec = stream.codec_context
         codec.thread_count = threads
@@ -159,10 +206,14 @@ class StreamDecoder:
         # In an interlaced stream a packet may hold half a frame.
         self._may_skip = not exact and codec.name in SKIPPING_CODECS and codec.field_order in PROGRESSIVE
 
+    @property
+    def damage(self) -> Damage:
+        return Damage(self._check.first_at - (self._origin or 0), self._early_end)
+
     def __iter__(self) -> Iterator[tuple[float, VideoFrame]]:
         tick = self._demuxer.tick
         earliest = 0.0  # for the next picture, so that times always rise
-        next_wanted = 0.0
+        previous_slot = None
         for timestamp, picture in self._with_timestamps(self._pictures()):
             if self._origin is None:
                 self._origin = (timestamp or 0) * tick
@@ -171,14 +222,22 @@ class StreamDecoder:
             duration = 0 if self._demuxer.has_only_dts else max(picture.duration or 0, 0) * tick
             self.end = time + (duration or self._period)
             if picture.is_corrupt:
-                self._note_damage()
-            if self._exact or time >= next_wanted:
-                next_wanted = time + PARAMS.min_frame_seconds
+                self._note_broken_picture(time + self._origin)
+            slot = self._slot(time)
+            if self._exact or slot != previous_slot:
                 yield time, picture
+            previous_slot = slot
 
-        if self._demuxer.is_cut_short((self._origin or 0) + self.end):
-            declared = f" of {self.seconds:.1f} s" if (self.seconds or 0) > self.end + 0.1 else ""
-            self.damage = f"the picture ends at {self.end:.1f} s{declared}: the file is cut short or damaged"
+        if self._check.ends_early((self._origin or 0) + self.end):
+            declared = f" of {self.seconds:.1f} s" if (self.seconds or 0) > self.end + 0.5 else ""
+            self._early_end = f"the picture ends at {self.end:.1f} s{declared}: {CUT_SHORT}"
+
+    def _slot(self, time: float) -> int:
+        """Analysis takes one picture from each slot of time, wherever the read began."""
+        if self._period >= PARAMS.min_frame_seconds:
+            return int(time // PARAMS.min_frame_seconds)
+        pictures_per_slot = ceil(PARAMS.min_frame_seconds / self._period)
+        return round(time / self._period) // pictures_per_slot
 
     def _with_timestamps(self, pictures: Iterator[VideoFrame]) -> Iterator[tuple[int | None, VideoFrame]]:
         """Each picture with its right timestamp.
@@ -204,25 +263,30 @@ class StreamDecoder:
             yield oldest()
 
     def _pictures(self) -> Iterator[VideoFrame]:
+        tick = self._demuxer.tick
+        packets = self._demuxer.from_key_frame(self._start) if self._start > -inf else iter(self._demuxer)
         has_begun = False  # a recording may start between key frames, and that is no damage
-        for packet, is_skippable in mark_skippable(iter(self._demuxer), self._demuxer.tick):
+        for packet, is_skippable in mark_skippable(packets, tick):
             has_begun |= packet.is_keyframe
-            self._codec.skip_frame = "NONREF" if is_skippable and self._may_skip else "DEFAULT"
+            is_before_start = packet.pts is not None and packet.pts * tick < self._start
+            may_skip = self._may_skip and (is_skippable or is_before_start)
+            self._codec.skip_frame = "NONREF" if may_skip else "DEFAULT"
             yield from self._decode(packet, has_begun)
         yield from self._decode(None, has_begun)
 
     def _decode(self, packet: Packet | None, has_begun: bool) -> list[VideoFrame]:
-        if self._demuxer.is_damaged:
-            self._note_damage()
-        try:
+        with ignoring_damage():
             return self._codec.decode(packet)
-        except av.FFmpegError:
-            if has_begun:
-                self._note_damage()
-            return []
+        if has_begun:
+            timestamp = packet.pts if packet is not None else None
+            time = (self._origin or 0) + self.end if timestamp is None else timestamp * self._demuxer.tick
+            self._note_broken_picture(time)
+        return []
 
-    def _note_damage(self) -> None:
-        self.damage = self.damage or f"the file is damaged, first at about {self.end:.1f} s"
+    def _note_broken_picture(self, time: float) -> None:
+        # Some decoders report a lack of memory as broken data. If that is the cause, this raises MemoryError.
+        np.empty(max(SPARE_BYTES, 16 * self._codec.width * self._codec.height), np.uint8)
+        self._check.note(time)
 
 
 class _ArrayReader:
@@ -231,7 +295,7 @@ class _ArrayReader:
     pixel_aspect = 1.0
     seconds = None
     end = 0.0
-    damage = ""
+    damage = Damage()
 
     def __init__(self, pairs: Iterable[tuple[float, NDArray]]) -> None:
         pictures = _checked_pictures(pairs)
@@ -250,7 +314,7 @@ class _ArrayReader:
 def _checked_pictures(pairs: Iterable[tuple[float, NDArray]]) -> Iterator[tuple[float, VideoFrame]]:
     previous_time = -inf
     for pair in pairs:
-        if not isinstance(pair, tuple | list) or len(pair) != 2:
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or not isinstance(pair[0], Real):
             raise InputError(SOURCES)
         time, rgb = float(pair[0]), np.asarray(pair[1])
         if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:

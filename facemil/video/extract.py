@@ -50,7 +50,7 @@ def analyse(
                 frame = mark.frame
                 if mark.shot == len(shots):
                     shots.append([frame.time, frame.time])
-                shots[-1][1] = frame.time + frame.duration
+                shots[-1][1] = frame.end
                 if progress:
                     progress(frame.time, video.seconds)
                 if not mark.is_blended:

@@ -76,7 +76,7 @@ class KalmanTracker:
 
     @property
     def name(self) -> str:
-        return f"kalman-1({self.interval:g},{self.min_faces},{self.lips.__name__})"
+        return f"kalman-2({self.interval:g},{self.min_faces},{self.lips.__name__})"
 
     def track(
         self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
@@ -104,7 +104,7 @@ class KalmanTracker:
 
             for tracklet, last_step in list(last_steps.items()):
                 if last_step == step:
-                    tracklet.end = frame.time + frame.duration
+                    tracklet.end = frame.end
                 elif step - last_step > PARAMS.max_undetected_steps:
                     del last_steps[tracklet]
                     yield tracklet

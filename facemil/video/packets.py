@@ -1,13 +1,15 @@
 """A stream's packets, and what can be told from them before they are decoded.
 
-`Demuxer` reads them, mends their clock and notices what is missing. `mark_skippable` picks those that
+`Demuxer` reads them and mends their clock. `mark_skippable` picks those that
 need not be decoded.
 """
 
+import errno
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from math import inf
 
 import av
@@ -16,6 +18,10 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Stream
 
+from facemil.video.container import MAX_JUMP_SECONDS, declared_seconds, format_of, unreadable
+from facemil.video.damage import DamageCheck
+
+INDEXED_FORMATS = ("mov", "matroska", "mxf")
 MAX_REORDER = 16  # frames by which H.264 and HEVC may store a picture early
 
 
@@ -23,13 +29,8 @@ MAX_REORDER = 16  # frames by which H.264 and HEVC may store a picture early
 class ReadParams:
     """How packets are read and frames are chosen. Values with no source given were chosen by trial."""
 
-    # Clocks and damage
-    max_jump_seconds: float = 10.0  # a longer jump in a broadcast stream is a splice, as it is to FFmpeg
-    max_missing_seconds: float = 0.5  # from a file that still counts as whole
     max_retries: int = 20_000  # of a failed read; each skips up to 64 kB of a damaged stretch
-    max_framing_bytes: int = 4096  # of a Matroska file's own, between two packets
-    max_unread_share: float = 0.05  # of an MPEG-TS file that may follow the film's last packet,
-    max_unread_bytes: int = 100_000  # or this much, if it is more
+    seek_margin_seconds: float = 0.5  # an index gives the time of decoding, which is before that of showing
 
     # Frames that are left out
     max_gap_seconds: float = 0.101  # between the frames on either side of one that is left out
@@ -57,61 +58,38 @@ class Demuxer:
         seconds: The length that the file declares, or None.
         has_only_dts: Whether the format knows only the order in which packets are stored.
         has_display_order: Whether the timestamps so far have shown that they know the display order.
-        is_damaged: Whether damage has been met so far.
     """
 
-    def __init__(self, container: InputContainer, stream: Stream, period: float) -> None:
-        """`period` is the length in seconds of a packet that declares none."""
+    def __init__(
+        self, container: InputContainer, stream: Stream, period: float, check: DamageCheck | None = None
+    ) -> None:
+        """`period` is the length in seconds of a packet that declares none. `check` sees every packet."""
         self._container = container
         self._stream = stream
         self._period = period
+        self._check = check
         self._flags = Flags(container.format.flags)
-        self._last_packets: dict[int, Packet] = {}  # by stream index
         self.tick = float(stream.time_base or 1)
-        self.seconds = self._declared_seconds()
-        self.has_only_dts = container.format.name in ("avi", "asf")
+        self.seconds = declared_seconds(container, stream)
+        self.has_only_dts = format_of(container) in ("avi", "asf")
         self.has_display_order = False
-        self.is_damaged = False
-
-    def _declared_seconds(self) -> float | None:
-        if Flags.no_timestamps in self._flags:
-            return None  # FFmpeg's figure is a guess from the bit rate
-        if self._container.format.name == "avi" and self._stream.frames:
-            return self._stream.frames * self.tick  # FFmpeg scales its figure to what is left of the file
-        return self._container.duration / av.time_base if self._container.duration else None
-
-    def is_cut_short(self, end: float) -> bool:
-        """After iterating: whether the file should outlast its sound and the film, which ran to `end`."""
-        if Flags.ts_discont in self._flags:
-            return self._container.format.name == "mpegts" and self._has_unread_tail()
-        for index, packet in self._last_packets.items():
-            if self._container.streams[index].type in ("audio", "subtitle"):
-                last_tick = (packet.pts or 0) + (packet.duration or 0)
-                end = max(end, last_tick * float(packet.time_base))
-        return end < (self.seconds or 0) - PARAMS.max_missing_seconds
-
-    def _has_unread_tail(self) -> bool:
-        """A broadcast stream declares no length, but its film may go on in a stream of another number."""
-        last = self._last_packets.get(self._stream.index)
-        if last is None or not last.pos:
-            return False
-        size = self._container.size or 0
-        unread = size - last.pos - last.size
-        return unread > max(size * PARAMS.max_unread_share, PARAMS.max_unread_bytes)
 
     def __iter__(self) -> Iterator[Packet]:
         """Where the clock restarts or leaps, carry on from the end of what came before."""
-        max_jump = PARAMS.max_jump_seconds if Flags.ts_discont in self._flags else inf
+        max_jump = MAX_JUMP_SECONDS if Flags.ts_discont in self._flags else inf
         default_duration = round(self._period / self.tick)
         shift = 0
         previous = None
         end = 0
-        for packet in self._stream_packets():
+        for packet in self._packets():
             timestamp = packet.dts if self.has_only_dts else packet.pts
-            if timestamp is not None:
+            # An edit list hides some packets. They are decoded but not shown, so they set no clock.
+            if timestamp is not None and not packet.is_discard:
                 jump = 0 if previous is None else (timestamp - previous) * self.tick
                 if (jump < 0 and packet.is_keyframe) or abs(jump) > max_jump:
                     shift = end - timestamp
+                    if self._check:
+                        self._check.shift = shift * self.tick
                 elif jump < 0:
                     self.has_display_order = True
                 packet.pts = timestamp + shift
@@ -120,37 +98,58 @@ class Demuxer:
                 previous = timestamp
             yield packet
 
-    def _stream_packets(self) -> Iterator[Packet]:
-        """Matroska passes over a damaged stretch in silence, so look for missing bytes and time."""
-        is_matroska = "matroska" in self._container.format.name
-        expected_position = previous = None
-        for packet in self._all_packets():
-            self._last_packets[packet.stream_index] = packet
-            if packet.stream_index == self._stream.index:
-                if is_matroska and packet.pos is not None and packet.pts is not None:
-                    if expected_position is not None and previous is not None:
-                        lacks_bytes = packet.pos - expected_position > PARAMS.max_framing_bytes
-                        lacks_time = (packet.pts - previous) * self.tick > PARAMS.max_missing_seconds
-                        self.is_damaged |= lacks_bytes and lacks_time
-                    expected_position, previous = packet.pos, packet.pts
-                yield packet
-            if expected_position is not None:
-                expected_position += packet.size
+    def from_key_frame(self, time: float) -> Iterator[Packet]:
+        """As iterating, but from the last key frame that is shown by `time`, on the container's clock.
 
-    def _all_packets(self) -> Iterator[Packet]:
+        Only a format with an index and one steady clock is sought in. In the others, a packet's time
+        depends on those before it, so they are read and dropped.
+        """
+        if format_of(self._container) in INDEXED_FORMATS:
+            timestamp = int((time - PARAMS.seek_margin_seconds) / self.tick)
+            with ignoring_damage():
+                self._container.seek(timestamp, stream=self._stream)
+        packets = iter(self)
+        since_key_frame: list[Packet] = []
+        for packet in packets:
+            is_earlier = packet.is_discard or (packet.pts is not None and packet.pts * self.tick <= time)
+            if is_earlier and packet.is_keyframe and not packet.is_discard:
+                since_key_frame.clear()
+            since_key_frame.append(packet)
+            if not is_earlier:
+                break
+        return chain(since_key_frame, packets)
+
+    def _packets(self) -> Iterator[Packet]:
         failures = 0
         while failures < PARAMS.max_retries:
-            try:
+            with ignoring_damage():
                 for packet in self._container.demux():
                     if packet.size:
                         failures = 0
-                        yield packet
+                        if self._check:
+                            self._check.add(packet)
+                        if packet.stream_index == self._stream.index:
+                            yield packet
                     elif packet.dts is None and packet.pos is None:
                         break  # PyAV's closing packets, among which it trips over streams that began midway
                 return
-            except (av.FFmpegError, OSError) as error:
-                self.is_damaged = True
-                failures += 1 if isinstance(error, av.FFmpegError) else PARAMS.max_retries
+            failures += 1
+            if self._check:
+                self._check.note()
+
+
+@contextmanager
+def ignoring_damage() -> Iterator[None]:
+    """Suppress the errors that a damaged file causes. A lack of memory, or a failing disk, is not one."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except av.FFmpegError:
+        pass
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # a damaged index may ask for an impossible position
+            raise unreadable("the video", error) from error
 
 
 def mark_skippable(packets: Iterator[Packet], tick: float) -> Iterator[tuple[Packet, bool]]:

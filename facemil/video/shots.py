@@ -20,12 +20,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
 from math import inf, sqrt
+from numbers import Real
 from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.errors import InputError
 from facemil.kernels import edge_change_ratio
 from facemil.video import _pixels
 from facemil.video.container import name_of
@@ -77,7 +79,7 @@ class ShotParams:
 
     # Dissolves. A frame's weight is its share of the later view.
     dissolve_spans: tuple[float, ...] = (0.15, 0.3, 0.6, 1.2, 2.0)  # seconds: the lengths that are tried
-    dissolve_interval: float = 0.06  # seconds between tries
+    min_seconds_between_dissolves: float = 0.5  # or they are one transition
     max_mix_error: float = 0.3  # as a share of the distance between the two views
     middle_weights: tuple[float, float] = (0.3, 0.7)  # of the frame halfway through a span
     blended_weights: tuple[float, float] = (0.1, 0.9)  # of the frames that count as inside
@@ -121,7 +123,7 @@ def shot_times(frames: Iterable[Frame]) -> NDArray:
     for frame, shot, _ in mark_shots(frames):
         if shot == len(starts):
             starts.append(frame.time)
-    ends = [*starts[1:], frame.time + frame.duration]
+    ends = [*starts[1:], frame.end]
     return np.column_stack([starts, ends])
 
 
@@ -135,6 +137,8 @@ def change_ratios(source: VideoSource, until: float = inf) -> tuple[NDArray, NDA
     Returns:
         Two (frames - 1,) arrays: each frame's time, and its edge change ratio from the frame before.
     """
+    if not isinstance(until, Real):
+        raise InputError(f"until must be a number of seconds, not {until!r}")
     with open_video(source, exact=True) as video:
         frames = takewhile(lambda frame: frame.time < until, video)
         thumbnails = (Thumbnail(frame, None) for frame in frames)
@@ -274,8 +278,7 @@ class BoundaryDetector:
         self.released_until = -inf  # the marks up to this time have been given out, and cannot change
         self._past: list[Thumbnail] = []  # the latest decided ones, without flashes
         self._transition_end = -inf  # of the latest transition
-        self._was_fade = True  # whether that was a fade, as a video's start may be
-        self._dissolve_tried_at = -inf
+        self._was_gradual = True  # whether that was a fade or a dissolve, as a video's start may be
 
     def add(self, frame: Frame) -> Thumbnail:
         """Take the next frame, and return its thumbnail, whose marks are set later."""
@@ -303,12 +306,12 @@ class BoundaryDetector:
             self._follow_blank(previous, current, is_sudden)
         elif current.is_blank:
             self._enter_blank(current)
-        elif self._was_fade and previous.is_blended and _is_fainter(previous, current):  # still fading in
-            current.is_blended = True
+        elif self._was_gradual and previous.is_blended and _is_fainter(previous, current):
+            current.is_blended = True  # it is still fading in
             self._transition_end = current.time
         elif is_sudden and not self._is_fading_out():
             self._mark_cut(current)
-        elif current.time - self._dissolve_tried_at >= PARAMS.dissolve_interval:
+        else:
             self._find_dissolve(PARAMS.dissolve_spans)
 
     def _index_at(self, time: float) -> int:
@@ -332,7 +335,7 @@ class BoundaryDetector:
         if current.time - self._transition_end >= PARAMS.min_shot_seconds:
             current.starts_shot = True
             self._transition_end = current.time
-            self._was_fade = False
+            self._was_gradual = False
 
     def _skip_flash(self, previous: Thumbnail, current: Thumbnail, is_sudden: bool) -> bool:
         """If the picture jumps and soon comes back, mark the frames between and carry on without them."""
@@ -373,7 +376,7 @@ class BoundaryDetector:
         fade_start = past[first].time if past[first - 1].is_blended else blank.time
         blank.starts_shot = fade_start - self._transition_end >= PARAMS.min_shot_seconds
         self._transition_end = blank.time
-        self._was_fade = past[-2].is_blended
+        self._was_gradual = past[-2].is_blended
 
     def _follow_blank(self, previous: Thumbnail, current: Thumbnail, is_sudden: bool) -> None:
         """Where a blank stretch ends, start a shot if the stretch was long enough to be one itself."""
@@ -382,17 +385,16 @@ class BoundaryDetector:
         if not current.is_blank and self.undecided:
             current.is_blended = _is_fainter(current, self.undecided[0])
         is_gradual = current.is_blended or not is_sudden
-        is_between_fades = self._was_fade and is_gradual
+        is_between_fades = self._was_gradual and is_gradual
         min_seconds = PARAMS.min_faded_blank_seconds if is_between_fades else PARAMS.min_blank_seconds
         current.starts_shot = current.time - self._transition_end >= min_seconds
         self._transition_end = current.time
-        self._was_fade = is_gradual
+        self._was_gradual = is_gradual
 
     def _find_dissolve(self, spans: tuple[float, ...]) -> bool:
         """Mark a dissolve over one of these lengths that has reached the latest frame, if there is one."""
         past = self._past
         last = past[-1]
-        self._dissolve_tried_at = last.time
         if len(past) < 3:
             return False
         lowest, highest = PARAMS.middle_weights
@@ -413,9 +415,11 @@ class BoundaryDetector:
         inside = [thumbnail for thumbnail in window if lowest < weights[thumbnail] < highest]
         for thumbnail in inside:
             thumbnail.is_blended = True
-        if inside[0].time - self._transition_end >= PARAMS.min_shot_seconds:
+        # A fade that stops short of a blank picture looks like two dissolves, close together.
+        min_seconds = PARAMS.min_seconds_between_dissolves if self._was_gradual else PARAMS.min_shot_seconds
+        if inside[0].time - self._transition_end >= min_seconds:
             unreleased = (thumbnail for thumbnail in window if thumbnail.time > self.released_until)
             halfway = next(thumbnail for thumbnail in unreleased if weights[thumbnail] >= 0.5)
             halfway.starts_shot = True
         self._transition_end = max(self._transition_end, inside[-1].time)
-        self._was_fade = False
+        self._was_gradual = True
