@@ -9,6 +9,7 @@ from .cast.result import Cast as Cast
 from .cast.result import Hints as Hints
 from .corpus import correct as correct
 from .corpus import export_result as export_result
+from .corpus import forget as forget
 from .corpus import load as load
 from .corpus import run as run
 from .dialogue import Dialogue as Dialogue

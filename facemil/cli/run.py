@@ -12,26 +12,42 @@ from facemil.cli.bars import progress_bars
 
 EXAMPLES = """\
 facemil run season1/ -o out
+facemil run season2/ -o out --add
 facemil run film.mkv --subtitles film.srt --transcript script.txt -o out
 facemil run film.mkv --gallery photos/ -o out
 facemil run 'archive/**/*.mxf' -o out --jobs 8
 """
+# The folder remembers these, and each has a --no- form that clears it.
+REMEMBERED = (
+    ("language", "CODE", "which subtitles to prefer, such as en"),
+    ("aliases", "FILE", "the other names that characters go by"),
+    ("characters", "FILE", "the characters' names, one on each line, or an aliases file"),
+    ("gallery", "FOLDER", "photographs, as NAME.jpg or NAME/ANY.jpg, or another run's output folder"),
+    ("corrections", "FILE", "corrections besides those in OUT/corrections.csv"),
+)
 NOT_OPTIONS = ("execute", "version", "quiet", "json")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="a video, folder, pattern or CSV manifest")
+    parser.add_argument("inputs", nargs="*", metavar="INPUT", help="a video, folder, pattern or CSV manifest")
     parser.add_argument("-o", "--out", required=True, help="the folder for the tables and the report")
+    parser.add_argument(
+        "--add", action="store_true", help="keep the episodes that OUT has; their videos are not needed"
+    )
     summary.add_arguments(parser)
 
     add = parser.add_argument_group("names").add_argument
     add("--subtitles", metavar="FILE", help="for one video, if they are not beside it or inside it")
     add("--transcript", metavar="FILE", help="for one video, likewise")
-    add("--language", metavar="CODE", help="which subtitles to prefer, such as en")
     add("--encoding", metavar="NAME", help="of the subtitles and transcripts, such as cp1251")
-    add("--aliases", metavar="FILE", help="the other names that characters go by")
-    add("--gallery", metavar="FOLDER", help="photographs, as NAME.jpg or NAME/ANY.jpg")
-    add("--corrections", metavar="FILE", help="corrections besides those in OUT/corrections.csv")
+
+    add = parser.add_argument_group(
+        "names, remembered by OUT",
+        "Later runs use these too. Clear one with its --no- form, as in --no-gallery.",
+    ).add_argument
+    for name, metavar, text in REMEMBERED:
+        add(f"--{name}", metavar=metavar, help=text)
+        add(f"--no-{name}", dest=name, action="store_const", const=False, help=SUPPRESS)
 
     add = parser.add_argument_group("method").add_argument
     add("--models", default="auto", metavar="auto|builtin|hub|FOLDER", help="the face models (default: auto)")

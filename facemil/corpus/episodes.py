@@ -16,15 +16,17 @@ from facemil._arrays import offsets_of, owners, ranges
 from facemil._text import MAX_BYTES
 from facemil.corpus.folder import checksum
 from facemil.corpus.inputs import EpisodeFiles
+from facemil.corpus.latest import Run, StoredEpisode
 from facemil.corpus.paths import printable
-from facemil.corpus.store import Store
+from facemil.corpus.sightings import Skips, Video
+from facemil.corpus.store import Store, load_footage
 from facemil.corpus.worker import Outcome, one_line
 from facemil.dialogue import Cues, Dialogue, read_dialogue
 from facemil.dialogue.lines import COLUMNS, join_notes
 from facemil.errors import DialogueError, StoreError
 from facemil.naming.timing import retime
 from facemil.result import Episode
-from facemil.tracks import Footage
+from facemil.tracks import Footage, Tracks
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +36,17 @@ LATE_SECONDS = 5  # a last line may be a little out of time
 
 @dataclass(frozen=True)
 class EpisodeReader:
+    """Completes an episode whose video is in the store, by reading its dialogue."""
+
     store: Store
-    count: int  # of episodes in the run
     encoding: str | None
     aliases: Mapping[str, str]
 
-    def __call__(self, source: EpisodeFiles, outcome: Outcome) -> Episode:
+    def read(self, source: EpisodeFiles, outcome: Outcome) -> StoredEpisode:
         if outcome.fingerprint is None:
-            return Episode(source.id, source.video, "failed", printable(outcome.problem), None, None)
-        footage = self.store.footage(outcome.fingerprint, source.id, among=self.count)
+            return StoredEpisode(source.id, source.video, "failed", printable(outcome.problem))
+        footage_file = self.store.footage_path(outcome.fingerprint).name
+        footage = load_footage(self.store.root, footage_file, source.id)
         files = [(str(path), _contents(path)) for path in source.subtitles + source.transcripts]
         sources = files, len(source.subtitles), self.encoding, dict(self.aliases)
         read = partial(self._dialogue, source, outcome.fingerprint, footage)
@@ -55,26 +59,36 @@ class EpisodeReader:
             log.debug("The dialogue of %s failed", source.id, exc_info=True)
             dialogue, remark = None, f"no names from dialogue: {one_line(error)}"
         status, message = "partial" if footage.damage else "ok", printable(join_notes(footage.damage, remark))
-        return Episode(source.id, source.video, status, message, footage, dialogue)
+        return StoredEpisode(
+            source.id, source.video, status, message, dialogue, outcome.fingerprint, footage_file
+        )
 
     def _dialogue(self, source: EpisodeFiles, fingerprint: str, footage: Footage) -> Dialogue:
         """From the first files that go together, such as the subtitles in the transcript's language."""
-        subtitles: tuple[Path | Cues | None, ...] = source.subtitles or (self.store.cues(fingerprint),)
-        pairs = list(product(subtitles, source.transcripts or [None]))
-        rate, problems = footage.rate[0] / footage.rate[1], []
-        for cues, transcript in pairs:
-            if cues is None:
+        subtitles: Sequence[Path | Cues] = source.subtitles
+        if not subtitles:
+            if (cues := self.store.cues(fingerprint)) is None:
                 raise DialogueError("found no subtitles beside the video or inside it")
+            subtitles = [cues]
+        with_transcript = list(product(subtitles, source.transcripts))
+        alone = [(each, None) for each in subtitles]  # lines with no speakers still say who is mentioned
+        rate = footage.rate[0] / footage.rate[1]
+        problems = []
+        for chosen, transcript in [*with_transcript, *alone]:
             try:
                 dialogue = read_dialogue(
-                    cues, transcript, encoding=self.encoding, aliases=self.aliases, rate=rate
+                    chosen, transcript, encoding=self.encoding, aliases=self.aliases, rate=rate
                 )
             except DialogueError as error:
                 problems.append(error)
                 continue
-            if len(pairs) > 1:
-                used = " and ".join(path.name for path in (cues, transcript) if isinstance(path, Path))
-                dialogue = replace(dialogue, note=join_notes(f"used {used}", dialogue.note))
+            notes = []
+            if len(with_transcript or alone) > 1:
+                used = " and ".join(path.name for path in (chosen, transcript) if isinstance(path, Path))
+                notes.append(used and f"used {used}")
+            if with_transcript and transcript is None:
+                notes.append(f"no names from the transcript: {problems[0]}")
+            dialogue = replace(dialogue, note=join_notes(*notes, dialogue.note))
             return _with_overrun(retime(dialogue, footage.tracks), footage)
         raise problems[0]
 
@@ -96,7 +110,37 @@ def _contents(path: Path) -> bytes:
     return os.urandom(16)
 
 
-Skips = Sequence[Sequence[float]]  # each a start and an end
+def load_episodes(store: Path, stored: Sequence[StoredEpisode]) -> tuple[Episode, ...]:
+    """The episodes with their footage. Raises StoreError if some of it is missing or damaged."""
+    episodes = []
+    for each in stored:
+        footage = (
+            load_footage(store, each.footage_file, each.id, among=len(stored)) if each.fingerprint else None
+        )
+        episodes.append(Episode(each.id, each.video, each.status, each.message, footage, each.dialogue))
+    return tuple(episodes)
+
+
+def videos_with_tracks(
+    run: Run, episodes: Sequence[Episode], skips: Mapping[str, Skips]
+) -> list[tuple[Video, Tracks]]:
+    """What the sightings need to know of each episode that was read. `episodes` are without the `skips`."""
+    videos, found = run.videos, []
+    for stored, episode in zip(run.episodes, episodes, strict=True):
+        if episode.footage:
+            has_dialogue = episode.dialogue is not None
+            video = Video(
+                *videos[episode.id], episode.id, stored.footage_file, skips.get(episode.id, ()), has_dialogue
+            )
+            found.append((video, episode.footage.tracks))
+    return found
+
+
+def all_tracks(episodes: Sequence[Episode]) -> Tracks:
+    """The episodes' tracks end to end."""
+    if parts := [episode.footage.tracks for episode in episodes if episode.footage]:
+        return Tracks.concatenate(parts)
+    return Tracks.from_arrays(np.zeros((0, 1)), [0], start=[], end=[], episode=[])
 
 
 def leave_out(episode: Episode, skips: Skips) -> Episode:

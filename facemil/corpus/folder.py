@@ -1,12 +1,28 @@
-"""An output folder: one run at a time, whole files only, and never over a file that is someone else's."""
+"""An output folder: one writer at a time, changes that are all or nothing, and never over a user's file.
 
+Every command changes a folder in the same way:
+
+1. It takes the lock. The system frees the lock of a process that is killed.
+2. It writes the new files under temporary names in the store. A kill now changes nothing.
+3. It writes journal.json, which lists the renames to make. From this moment the change counts as made.
+4. It renames the files, and removes the journal. After a kill, the next command to take the lock does so.
+
+index.json holds the store's format, the folder's options, and a checksum of each file that facemil wrote.
+"""
+
+import errno
 import fcntl
 import json
+import logging
 import os
+import shutil
+import stat
+import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO, NamedTuple
 
 from xxhash import xxh3_128
 from xxhash import xxh3_128_hexdigest as digest
@@ -14,159 +30,306 @@ from xxhash import xxh3_128_hexdigest as digest
 from facemil._files import atomic_write
 from facemil.errors import StoreError
 
+log = logging.getLogger(__name__)
+
 STORE = "facemil-store"
-FORMAT = 1
+FORMAT = 2
+INDEX_FILES = ("index.json", "index-copy.json")  # either one is enough
+JOURNAL = "journal.json"
+LATEST = "latest.npy"
+LOCK_WAIT_SECONDS = 5.0  # long enough for another command's correction, but not for a run
 BLOCK_BYTES = 1 << 18
 
 Content = bytes | Callable[[BinaryIO], object]  # or a function that fills a file
 
 
-class Folder:
-    """Holds the folder's lock within `with`. The system frees the lock of a process that is killed."""
+class Move(NamedTuple):
+    """One step of the journal."""
 
-    def __init__(self, out: str | os.PathLike[str]) -> None:
+    target: str  # a path within the output folder
+    temporary: str | None  # the name in the store of its new contents; None removes it
+    expected: str | None  # the checksum of the file that it replaces, "" for no file, or None for any
+
+
+class Folder:
+    """Holds the lock of the folder `out` within `with`."""
+
+    def __init__(self, out: str | os.PathLike[str], *, wait: bool = True) -> None:
         self.out = Path(out)
         self.store = self.out / STORE
+        self._wait_seconds = LOCK_WAIT_SECONDS if wait else 0.0
 
     def __enter__(self) -> "Folder":
         with ExitStack() as stack, _as_store_error(self.out):
-            self.store.mkdir(parents=True, exist_ok=True)
-            lock = stack.enter_context((self.store / "lock").open("a"))
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise StoreError(
-                    f"another run is using {self.out}: wait for it, or choose another folder"
-                ) from None
+            self._make_private_store()
+            self._lock(stack.enter_context((self.store / "lock").open("a")))
+            _restrict(self.store / "lock", self.store)
+            read_index(self.out)  # refuses a newer format, before its journal is touched
+            self._finish_journal()
             self.index = read_index(self.out)
             for leftover in self.store.glob("*.partial"):
                 leftover.unlink(missing_ok=True)
-            self.record()
             self._release = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._release.close()
 
-    def record(self, **values: Any) -> None:
-        """Keep `values` in the store's index."""
-        self.index |= values
-        with replacing(self.store, self.store / "index.json") as file:
-            file.write(json.dumps(self.index, indent=1).encode())
-
     def check(self, names: Iterable[str]) -> None:
         """Refuse now, and not after hours of decoding, if one of these files could not be replaced."""
         for name in names:
-            if os.path.lexists(self.out / name) and not self._is_ours(name):
+            if not os.path.lexists(self.out / name) or self.is_ours(name):
+                continue
+            if not (self.index.get("was_lost") and self.digest_of(name)):
                 raise StoreError(
                     f"{self.out / name} was not written by facemil, or has been edited since: "
                     "move it away, or choose another folder"
                 )
+            self._adopt(name)
 
     @contextmanager
-    def writing(self, replaces: str | None = None) -> Iterator[Callable[[str, Content], None]]:
+    def writing(self, replaces: str | tuple[str, ...] = ()) -> Iterator["Change"]:
         """Gives `write(name, content)`. The files appear together at the end, or on an error not at all.
 
-        Files of ours whose names start with `replaces` are removed unless they were written again.
+        Files of ours whose names start with `replaces` are removed, unless they were written again.
         """
-        digests: dict[str, str] = {}
-        staged: dict[str, Path] = {}
+        change = Change(self)
+        with _as_store_error(self.out):
+            try:
+                yield change
+                change.remove_outputs(replaces)
+                self._write_journal(change)
+            finally:
+                if not (self.store / JOURNAL).exists():
+                    change.discard()
+            self._finish_journal()
+        self.index = change.index
 
-        def write(name: str, content: Content) -> None:
-            if Path(name).is_absolute() or ".." in Path(name).parts:
-                raise StoreError(f"{name} is not inside {self.out}")
-            if isinstance(content, bytes) and digest(content) == self._digest(name):
-                digests[name] = digest(content)
-                return
-            self.check([name])
-            staged[name] = temporary(self.store)
-            with _durable(staged[name]) as file:
-                file.write(content) if isinstance(content, bytes) else content(file)
-            digests[name] = checksum(staged[name]).hex()
-
-        try:
-            with _as_store_error(self.out):
-                yield write
-                self._commit(digests, staged, replaces)
-        finally:
-            for path in staged.values():
-                path.unlink(missing_ok=True)
-
-    def _commit(self, digests: dict[str, str], staged: dict[str, Path], replaces: str | None) -> None:
-        self.check(staged)
-        written = self.index["written"]
-        # Until the last file has moved, both the old and the new contents are ours.
-        self.record(written=written | {name: [*written.get(name, []), digests[name]] for name in staged})
-        for name, path in staged.items():
-            (self.out / name).parent.mkdir(parents=True, exist_ok=True)
-            path.replace(self.out / name)
-        stale = {name for name in written if replaces and name.startswith(replaces) and name not in digests}
-        for name in stale:
-            if self._is_ours(name):
-                (self.out / name).unlink()
-        kept = {name: values for name, values in written.items() if name not in stale}
-        self.record(written=kept | {name: [value] for name, value in digests.items()})
-
-    def _digest(self, name: str) -> str | None:
+    def digest_of(self, name: str) -> str:
+        """The checksum of a plain file in the folder, or "" if there is none."""
         path = self.out / name
-        return checksum(path).hex() if path.is_file() and not path.is_symlink() else None
+        return checksum(path).hex() if path.is_file() and not path.is_symlink() else ""
 
-    def _is_ours(self, name: str) -> bool:
-        return self._digest(name) in self.index["written"].get(name, ())
+    def is_ours(self, name: str) -> bool:
+        return self.digest_of(name) in self.index["written"].get(name, ())
+
+    def _make_private_store(self) -> None:
+        """Faces are personal data. Only a folder that is shared with a group (setgid) opens them to it."""
+        self.out.mkdir(parents=True, exist_ok=True)
+        self.store.mkdir(0o700, exist_ok=True)
+        mode = 0o2770 if self.out.stat().st_mode & stat.S_ISGID else 0o700
+        if stat.S_IMODE(self.store.stat().st_mode) != mode:
+            with suppress(OSError):  # it is another member's, or the file system has no modes
+                if mode & stat.S_ISGID:
+                    os.chown(self.store, -1, self.out.stat().st_gid)
+                self.store.chmod(mode)
+            for path in self.store.rglob("*"):
+                _restrict(path, self.store)
+
+    def _lock(self, file: IO[str]) -> None:
+        deadline = time.monotonic() + self._wait_seconds
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    message = f"another run is using {self.out}: wait for it, or choose another folder"
+                    raise StoreError(message) from None
+                time.sleep(0.01)
+            except OSError as error:
+                if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL):
+                    raise
+                raise StoreError(
+                    f"the file system of {self.out} cannot lock files (flock: {error.strerror}): "
+                    "mount it with locking, or choose a folder on another disk"
+                ) from error
+
+    def _adopt(self, name: str) -> None:
+        """With the index lost, nobody knows whether a file was edited. So it is copied, and then replaced."""
+        with _as_store_error(self.out):
+            copy = Path(tempfile.mkdtemp(prefix="set-aside-", dir=self.store), Path(name).name)
+            shutil.copyfile(self.out / name, copy)
+        log.warning("the folder's index was lost, so the old %s is kept as %s", name, copy)
+        self.index["written"][name] = [self.digest_of(name)]
+
+    def _write_journal(self, change: "Change") -> None:
+        is_stored = all((self.store / name).exists() for name in INDEX_FILES)
+        if not is_stored or change.index != read_index(self.out):
+            for name in INDEX_FILES:
+                change.write_in_store(name, json.dumps(change.index, indent=1).encode())
+        if change.moves:
+            with replacing(self.store, self.store / JOURNAL) as file:
+                file.write(json.dumps(change.moves).encode())
+            _sync_folder(self.store)
+
+    def _finish_journal(self) -> None:
+        """Make the journal's moves. Any of them may have been made before."""
+        journal = self.store / JOURNAL
+        if not journal.exists():
+            return
+        try:
+            moves = [Move(*move) for move in json.loads(journal.read_bytes())]
+        except (ValueError, TypeError):
+            raise StoreError(f"{journal} is damaged: delete it, and run again") from None
+        for move in moves:
+            self._move(move)
+        for folder in {(self.out / move.target).parent for move in moves}:
+            _sync_folder(folder)
+        journal.unlink()
+
+    def _move(self, move: Move) -> None:
+        target = _inside(self.out, move.target)
+        found = checksum(target).hex() if target.is_file() and move.expected is not None else ""
+        if found and found != move.expected:  # it has been moved already, or the user has saved it since
+            return
+        if move.temporary is None and target.is_dir() and target.is_relative_to(self.store):
+            shutil.rmtree(target)
+        elif move.temporary is None:
+            target.unlink(missing_ok=True)
+        elif (temporary := _inside(self.store, move.temporary)).exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(temporary, target.resolve())  # a link may lead to another disk
+
+
+class Change:
+    """The files of one change to a folder, held under temporary names until all are written."""
+
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+        self._outputs: set[str] = set()
+        self.moves: list[Move] = []
+        self.changes_tables = False
+        self.index = folder.index | {"written": dict(folder.index["written"])}  # as it will be afterwards
+
+    def __call__(self, name: str, content: Content) -> None:
+        """Write an output, such as a table."""
+        _inside(self._folder.out, name)
+        self._outputs.add(name)
+        present = self._folder.digest_of(name)
+        if isinstance(content, bytes) and digest(content) == present:
+            self.index["written"][name] = [present]
+            return
+        self._folder.check([name])
+        self.changes_tables |= name.endswith(".csv")
+        staged = self._stage(name, content, present)
+        self.index["written"][name] = [checksum(staged).hex()]
+
+    def write_in_store(self, name: str, content: bytes) -> None:
+        _restrict(self._stage(f"{STORE}/{name}", content, None), self._folder.store)
+
+    def write_users_file(self, name: str, content: bytes, before: bytes | None) -> None:
+        """Write a file that the user edits too. `before` is what it held when it was read."""
+        staged = self._stage(name, content, "" if before is None else digest(before))
+        if before is not None:
+            shutil.copymode(self._folder.out / name, staged)
+
+    def remove_from_store(self, path: Path) -> None:
+        self.moves.append(Move(str(path.relative_to(self._folder.out)), None, None))
+
+    def remove_outputs(self, prefixes: str | tuple[str, ...]) -> list[str]:
+        """Remove our files whose names start with `prefixes`, unless this change wrote them. Returns them."""
+        removed = []
+        for name in list(self.index["written"]):
+            if name.startswith(prefixes) and name not in self._outputs:
+                if self._folder.is_ours(name):
+                    self.moves.append(Move(name, None, self._folder.digest_of(name)))
+                    removed.append(name)
+                elif os.path.lexists(self._folder.out / name):
+                    log.warning("%s is out of date, but stays because it was edited", self._folder.out / name)
+                del self.index["written"][name]
+        return removed
+
+    def discard(self) -> None:
+        for move in self.moves:
+            if move.temporary:
+                (self._folder.store / move.temporary).unlink(missing_ok=True)
+
+    def _stage(self, target: str, content: Content, expected: str | None) -> Path:
+        path = temporary(self._folder.store)
+        self.moves.append(Move(target, path.name, expected))
+        with path.open("xb") as file:
+            if isinstance(content, bytes):
+                file.write(content)
+            else:
+                content(file)
+            file.flush()
+            os.fsync(file.fileno())
+        return path
 
 
 def read_index(out: Path) -> dict[str, Any]:
-    """The store's format, its models, and the digests of the files that facemil has written."""
-    path = out / STORE / "index.json"
-    try:
-        index = json.loads(path.read_bytes())
-        if index["format"] > FORMAT:
-            raise StoreError(f"{out} was written by a newer facemil: upgrade, or choose another folder")
-        return index | {"written": dict(index["written"])}
-    except FileNotFoundError:
-        return {"format": FORMAT, "written": {}}
-    except (ValueError, KeyError, TypeError) as error:
-        raise StoreError(f"{path} is damaged: delete it and run again; no video is decoded again") from error
+    """The folder's index, from whichever copy is whole. A newer format is refused."""
+    for name in INDEX_FILES:
+        with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            index = json.loads((out / STORE / name).read_bytes())
+            if index["format"] > FORMAT:
+                raise StoreError(f"{out} was written by a newer facemil: upgrade, or choose another folder")
+            return index | {"written": dict(index["written"])}
+    return {"format": FORMAT, "written": {}, "was_lost": (out / STORE / LATEST).exists()}
 
 
 def written_files(out: Path) -> list[str]:
+    """The files that facemil has written in `out`, as paths within it."""
     with suppress(StoreError, OSError):
         return list(read_index(out)["written"])
     return []
 
 
-def checksum(path: Path, length: int | None = None, each_block: Callable[[], object] = lambda: None) -> bytes:
-    """Of a file's first `length` bytes, or of all."""
+def checksum(path: Path, length: int | None = None, after_block: Callable[[], object] | None = None) -> bytes:
+    """The hash of a file's first `length` bytes, or of all."""
     state = xxh3_128()
     left = path.stat().st_size if length is None else length
     with path.open("rb", buffering=0) as file:
         while block := file.read(min(left, BLOCK_BYTES)):
             state.update(block)
             left -= len(block)
-            each_block()
+            if after_block:
+                after_block()
     return state.digest()
 
 
 @contextmanager
 def replacing(store: Path, target: Path) -> Iterator[BinaryIO]:
-    """A file that becomes `target` once it is whole. Two processes may write the same one at once."""
+    """A file in the store that becomes `target` once it is whole. It needs no lock."""
     with _as_store_error(store.parent):
-        target.parent.mkdir(exist_ok=True)
+        if not target.parent.exists():
+            target.parent.mkdir(exist_ok=True)
+            _restrict(target.parent, store)
         with atomic_write(target, store) as file:
+            _restrict(Path(file.name), store)
             yield file
 
 
 def temporary(store: Path) -> Path:
-    """A name for a file that the next run removes, should this one be killed."""
+    """A name for a file that the next command removes, should this one be killed."""
     return store / f"{os.urandom(8).hex()}.partial"
 
 
-@contextmanager
-def _durable(path: Path) -> Iterator[BinaryIO]:
-    with path.open("xb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
+def _restrict(path: Path, store: Path) -> None:
+    """Open a file or folder of the store to those who may open the store, and to nobody else."""
+    mode = stat.S_IMODE(store.stat().st_mode) & 0o2770
+    if not path.is_symlink():
+        with suppress(OSError):
+            if mode & stat.S_ISGID:
+                os.chown(path, -1, store.stat().st_gid)
+            path.chmod(mode if path.is_dir() else mode & 0o660)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise StoreError(f"{name} is not inside {folder}")
+    return folder / name
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make the renames in a folder outlast a power cut, where the file system allows."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

@@ -1,63 +1,122 @@
-"""The latest run into a folder: how its tables are made, and how it is opened again with no video."""
+"""The two records in which a folder remembers itself: its latest run, and its people.
 
-import logging
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from os import PathLike
+    latest.npy  the run's episodes with their lines, and the settings that its cast was proposed with
+    people.npy  the sightings with the proposed cast, and the corrections in force with their decisions
+
+This is format 2. migration.py reads format 1.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.cast.result import Cast, Hints
-from facemil.corpus.corrections.apply import Matcher, corrected_cast, renamed_gallery
-from facemil.corpus.corrections.file import read_corrections
-from facemil.corpus.episodes import Skips, leave_out
-from facemil.corpus.folder import STORE, Folder, read_index
-from facemil.corpus.paths import absolute
-from facemil.corpus.people import Memory
-from facemil.corpus.store import DIALOGUE_FIELDS, Store, from_json, load_record, save_record, to_json
+from facemil.corpus.corrections.apply import Decision
+from facemil.corpus.corrections.file import Correction, keys_of, parse
+from facemil.corpus.sightings import NO_SIGHTINGS, Sightings, Video
+from facemil.corpus.store import DIALOGUE_FIELDS, from_json, record_bytes, to_json
 from facemil.dialogue import Dialogue
-from facemil.errors import InputError, StoreError
-from facemil.export import export_files, write_outputs
-from facemil.method import Method
-from facemil.result import Episode, Result
-from facemil.tracks import Tracks
 
-log = logging.getLogger(__name__)
+PEOPLE = "people.npy"
 
-FILE = "latest.npy"
+# Each stored name, with the attribute that it fills. A stored name never changes; an attribute may.
+SIGHTING_FIELDS = {
+    "video": "video",
+    "track": "track",
+    "time": "time",
+    "x": "x",
+    "y": "y",
+    "seconds": "seconds",
+    "person": "person",
+    "name": "name",
+    "confidence": "confidence",
+}
+VIDEO_FIELDS = {
+    "fingerprint": "fingerprint",
+    "copy": "copy",
+    "episode": "episode",
+    "footage_file": "footage_file",
+    "skips": "skips",
+    "has_dialogue": "has_dialogue",
+}
+DECISION_FIELDS = {
+    "videos": "videos",
+    "tracks": "tracks",
+    "seen": "seen",
+    "new_person": "new_person",
+    "survivor": "survivor",
+    "namesake": "namesake",
+    "whole_person": "whole_person",
+    "confirmed_name": "confirmed_name",
+    "leaving": "leaving",
+    "in_proposal": "in_proposal",
+    "overruled": "overruled",
+}
+PROPOSAL_FIELDS = {"digest": "digest", "recalled": "recalled", "notes": "notes"}
+
+
+class StoredEpisode(NamedTuple):
+    """An `Episode` that names its footage, where the episode holds it."""
+
+    id: str
+    video: Path
+    status: str
+    message: str
+    dialogue: Dialogue | None = None
+    fingerprint: str = ""  # empty if the video could not be read
+    footage_file: str = ""  # each has its own, so a folder may mix the work of several versions
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
-    """All that a cast is worked out from, but for the corrections."""
+class Run:
+    """All that a cast is proposed from."""
 
-    episodes: Sequence[Episode]
-    fingerprints: Mapping[str, str]  # of the episodes that were read
-    method: str | None  # its name; None for a caller's own
-    method_key: str
-    threshold: float | None
-    gallery: Mapping[str, NDArray]
-    corrections: Path | None  # a file besides the folder's own
-    notes: Sequence[str]
+    number: int = 0  # rises with each change to it
+    episodes: tuple[StoredEpisode, ...] = ()
+    method: str | None = None  # its name; None for a caller's own
+    space: str = ""  # the name of the embeddings' space
+    threshold: float | None = None
+    gallery: Mapping[str, NDArray] = field(default_factory=dict)
+    characters: Any = None
+    corrections: Path | None = None  # a file besides the folder's own
+    notes: tuple[str, ...] = ()
+
+    @property
+    def videos(self) -> dict[str, tuple[str, int]]:
+        """For each episode that was read, its fingerprint and how many earlier ones have the same."""
+        copies: Counter[str] = Counter()
+        videos = {}
+        for episode in self.episodes:
+            if episode.fingerprint:
+                videos[episode.id] = episode.fingerprint, copies[episode.fingerprint]
+                copies[episode.fingerprint] += 1
+        return videos
 
 
-def load(out: str | os.PathLike[str]) -> Result:
-    """The result of the latest run into `out`."""
-    return reopen(absolute(out))[1]
+class Proposal(NamedTuple):
+    """What is kept of the method's last answer, besides the cast."""
+
+    digest: str = ""  # of the answer. The same answer again changes nothing
+    recalled: tuple[int, ...] = ()  # people from episodes that were left out, whose faces it was shown
+    notes: tuple[str, ...] = ()
 
 
-def all_tracks(episodes: Sequence[Episode]) -> Tracks:
-    if parts := [episode.footage.tracks for episode in episodes if episode.footage]:
-        return Tracks.concatenate(parts)
-    return Tracks.from_arrays(np.zeros((0, 1)), [0], start=[], end=[], episode=[])
+class People(NamedTuple):
+    """The contents of people.npy."""
+
+    run: int = 0  # the number of the run that it goes with
+    revision: int = 0  # rises with each change to it
+    sightings: Sightings = NO_SIGHTINGS
+    proposal: Proposal = Proposal()
+    corrections: tuple[Correction, ...] = ()
+    decisions: Mapping[str, Decision] = {}
 
 
-def save(evidence: Evidence, skips: Mapping[str, Skips], result: Result) -> None:
+def run_record(run: Run) -> bytes:
     episodes = [
         {
             "id": episode.id,
@@ -65,126 +124,92 @@ def save(evidence: Evidence, skips: Mapping[str, Skips], result: Result) -> None
             "status": episode.status,
             "message": episode.message,
             "dialogue": to_json(episode.dialogue, DIALOGUE_FIELDS),
+            "fingerprint": episode.fingerprint,
+            "footage_file": episode.footage_file,
         }
-        for episode in evidence.episodes
+        for episode in run.episodes
     ]
     facts = {
-        "evidence": {
-            "fingerprints": evidence.fingerprints,
-            "method": evidence.method,
-            "method_key": evidence.method_key,
-            "threshold": evidence.threshold,
-            "notes": evidence.notes,
-            "episodes": episodes,
-            "gallery": {name: rows.tolist() for name, rows in evidence.gallery.items()},
-            "corrections": evidence.corrections and str(evidence.corrections),
-        },
-        "skips": skips,
-        "names": result.cast.names.tolist(),
-        "notes": result.notes,
-        "corrections": result.corrections,
+        "format": 2,
+        "number": run.number,
+        "episodes": episodes,
+        "method": run.method,
+        "space": run.space,
+        "threshold": None if run.threshold is None else float(run.threshold),
+        "gallery": {name: rows.tolist() for name, rows in run.gallery.items()},
+        "characters": run.characters,
+        "corrections": run.corrections and str(run.corrections),
+        "notes": run.notes,
     }
-    arrays = {
-        "labels": result.cast.labels,
-        "confidence": result.cast.confidence,
-        "ignored": np.asarray(result.ignored),
-    }
-    save_record(result.out / STORE, result.out / STORE / FILE, facts, arrays)
+    return record_bytes(facts, {})
 
 
-def require(out: Path) -> None:
-    read_index(out)  # refuses a newer format
-    if not (out / STORE / FILE).exists():
-        raise StoreError(f"{out} holds no finished run: give the folder that followed -o in facemil run")
-
-
-def reopen(out: Path) -> tuple[Evidence, Result]:
-    require(out)
-    facts, arrays = load_record(out / STORE / FILE)
-    evidence = _evidence(out, facts["evidence"])
-    episodes = tuple(leave_out(episode, facts["skips"].get(episode.id, ())) for episode in evidence.episodes)
-    cast = Cast(arrays["labels"], np.array(facts["names"], object), arrays["confidence"])
-    notes, corrections = tuple(facts["notes"]), tuple(facts["corrections"])
-    return evidence, Result(episodes, all_tracks(episodes), cast, notes, out, corrections, arrays["ignored"])
-
-
-def _evidence(out: Path, saved: dict[str, Any]) -> Evidence:
-    store, fingerprints = Store(out / STORE, saved["method_key"]), saved["fingerprints"]
-    episodes = []
-    for each in saved["episodes"]:
-        id, dialogue = each["id"], from_json(Dialogue, each["dialogue"], DIALOGUE_FIELDS)
-        footage = store.footage(fingerprints[id], id, among=len(fingerprints)) if id in fingerprints else None
-        episodes.append(Episode(id, Path(each["video"]), each["status"], each["message"], footage, dialogue))
-    gallery = {name: np.array(rows, np.float32) for name, rows in saved["gallery"].items()}
-    corrections = saved["corrections"] and Path(saved["corrections"])
-    return Evidence(
-        episodes,
-        fingerprints,
-        saved["method"],
-        saved["method_key"],
-        saved["threshold"],
-        gallery,
-        corrections,
-        saved["notes"],
+def run_from(facts: Mapping[str, Any]) -> Run:
+    episodes = tuple(
+        StoredEpisode(
+            id=each["id"],
+            video=Path(each["video"]),
+            status=each["status"],
+            message=each["message"],
+            dialogue=from_json(Dialogue, each["dialogue"], DIALOGUE_FIELDS),
+            fingerprint=each["fingerprint"],
+            footage_file=each["footage_file"],
+        )
+        for each in facts["episodes"]
+    )
+    return Run(
+        number=facts["number"],
+        episodes=episodes,
+        method=facts["method"],
+        space=facts["space"],
+        threshold=facts["threshold"],
+        gallery={name: np.array(rows, np.float32) for name, rows in facts["gallery"].items()},
+        characters=facts["characters"],
+        corrections=facts["corrections"] and Path(facts["corrections"]),
+        notes=tuple(facts["notes"]),
     )
 
 
-def write_results(folder: Folder, evidence: Evidence, method: Method, cores: int | None) -> Result:
-    memory = Memory(folder.store)
-    corrections = read_corrections(folder.out, evidence.corrections)
-    # An episode's id grows when a namesake joins the corpus, and its corrections must follow it.
-    ids = {fingerprint: id for id, fingerprint in evidence.fingerprints.items()}
-    matcher = Matcher(
-        evidence.episodes, {id: ids[each] for id, each in memory.fingerprints.items() if each in ids}
+def people_record(people: People) -> bytes:
+    sightings = people.sightings
+    corrections = [
+        {
+            "where": correction.where,
+            "cells": {column: cell for column, cell in correction.cells.items() if cell},
+            "decision": to_json(people.decisions[key], DECISION_FIELDS),
+        }
+        for correction, key in zip(people.corrections, keys_of(people.corrections), strict=True)
+    ]
+    facts = {
+        "format": 2,
+        "run": people.run,
+        "revision": people.revision,
+        "videos": [to_json(video, VIDEO_FIELDS) for video in sightings.videos],
+        "names": sightings.names,
+        "name_of_person": list(sightings.name_of_person.items()),
+        "next_person": sightings.next_person,
+        "proposal": to_json(people.proposal, PROPOSAL_FIELDS),
+        "corrections": corrections,
+    }
+    arrays = {name: getattr(sightings, attribute) for name, attribute in SIGHTING_FIELDS.items()}
+    return record_bytes(facts, arrays)
+
+
+def people_from(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> People:
+    sightings = Sightings(
+        videos=tuple(from_json(Video, video, VIDEO_FIELDS) for video in facts["videos"]),
+        names=tuple(facts["names"]),
+        name_of_person=dict(facts["name_of_person"]),
+        next_person=facts["next_person"],
+        **{attribute: arrays[name] for name, attribute in SIGHTING_FIELDS.items()},
     )
-    skips = matcher.skips(corrections)
-    episodes = tuple(leave_out(episode, skips.get(episode.id, ())) for episode in evidence.episodes)
-    tracks = all_tracks(episodes)
-    dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
-
-    def identify(hints: Hints, gallery: Mapping[str, NDArray] = evidence.gallery) -> Cast:
-        hints = replace(hints, gallery=gallery)
-        return method.identify(tracks, dialogues, threshold=evidence.threshold, hints=hints, n_threads=cores)
-
-    placed = matcher.place(corrections, episodes)
-    gallery = renamed_gallery(identify, placed, evidence.gallery)
-    cast, ignored, overruled = corrected_cast(partial(identify, gallery=gallery), placed)
-    for correction in overruled:
-        matcher.note(correction, "other corrections contradict it")
-    for note in matcher.notes:
-        log.warning("%s", note)
-
-    read = {episode.id: episode.footage.tracks for episode in episodes if episode.footage}
-    cast = replace(cast, labels=memory.number(cast.labels, read, evidence.fingerprints))
-    rows = tuple(correction.cells for correction in corrections)
-    result = Result(episodes, tracks, cast, (*evidence.notes, *matcher.notes), folder.out, rows, ignored)
-    with folder.writing(replaces="faces/") as write:
-        write_outputs(result, write)
-        memory.save()
-        save(evidence, skips, result)
-    return result
-
-
-def export_result(
-    out: str | PathLike[str],
-    format: str,
-    *,
-    episodes: str | Sequence[str] = (),
-    font: str | PathLike[str] | None = None,
-) -> list[Path]:
-    """Write the run in `out` as "parquet", "json", "vtt", "otio" or "video", and return the files' paths.
-
-    `episodes` picks some by id, for the last three formats. `font` is for the names in a video.
-    """
-    result, paths = load(out), []
-    files = export_files(result, format, [episodes] if isinstance(episodes, str) else episodes, font)
-    with Folder(result.out) as folder:
-        for name, content in files:
-            # One at a time, so that an error in a later video loses none of those before it.
-            with folder.writing() as write:
-                write(f"exports/{name}", content)
-            paths.append(result.out / "exports" / name)
-    if not paths:
-        lacking = "dialogue" if format == "vtt" else "a video that was read"
-        raise InputError(f"there is nothing to export: none of these episodes has {lacking}")
-    return paths
+    corrections = tuple(parse(each["where"], each["cells"]) for each in facts["corrections"])
+    decisions = [from_json(Decision, each["decision"], DECISION_FIELDS) for each in facts["corrections"]]
+    return People(
+        run=facts["run"],
+        revision=facts["revision"],
+        sightings=sightings,
+        proposal=from_json(Proposal, facts["proposal"], PROPOSAL_FIELDS),
+        corrections=corrections,
+        decisions=dict(zip(keys_of(corrections), decisions, strict=True)),
+    )

@@ -12,28 +12,31 @@ A stop at any point loses only the videos that were being decoded.
 
 import logging
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from facemil._text import check_encoding
 from facemil.cast.listing import check_threshold
-from facemil.corpus import latest
-from facemil.corpus.corrections.file import read_corrections
+from facemil.corpus.corrections.file import FILE, CorrectionsFile
 from facemil.corpus.episodes import EpisodeReader
-from facemil.corpus.folder import Folder
-from facemil.corpus.gallery import read_gallery
+from facemil.corpus.folder import LATEST, STORE, Folder, read_index
+from facemil.corpus.gallery import faces_of_people, read_photographs
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
-from facemil.corpus.latest import write_results
+from facemil.corpus.latest import Run, StoredEpisode
+from facemil.corpus.options import Options, PathOption, folders_models
 from facemil.corpus.paths import PathLike, absolute
-from facemil.corpus.people import Memory
 from facemil.corpus.schedule import TIMEOUT_SECONDS, Progress, Schedule
-from facemil.corpus.store import Store
+from facemil.corpus.state import State, read_state, read_what_is_left
+from facemil.corpus.store import Store, is_whole
 from facemil.corpus.worker import Job, Outcome
-from facemil.dialogue import read_aliases
-from facemil.errors import VideoError
+from facemil.errors import InputError, StoreError, VideoError
 from facemil.export import OUTPUT_FILES
-from facemil.faces.models import Models, choose_models
+from facemil.faces.models import Models
 from facemil.faces.protocols import Descriptor, Detector
 from facemil.method import Method, check_parts, make_method
 from facemil.result import Result
@@ -50,13 +53,15 @@ def run(
     inputs: PathLike | Iterable[PathLike],
     out: PathLike,
     *,
+    add: bool = False,
     subtitles: PathLike | None = None,
     transcript: PathLike | None = None,
-    language: str | None = None,
+    language: str | Literal[False] | None = None,
     encoding: str | None = None,
-    aliases: PathLike | None = None,
-    corrections: PathLike | None = None,
-    gallery: PathLike | None = None,
+    aliases: PathOption = None,
+    characters: PathOption = None,
+    corrections: PathOption = None,
+    gallery: PathOption = None,
     method: str | Method = "default",
     models: PathLike | Models = "auto",
     detector: Detector | None = None,
@@ -70,53 +75,105 @@ def run(
     progress: Callable[[Progress], object] | None = None,
     cancel: Callable[[], bool] | None = None,
 ) -> Result:
-    """Find and name the cast of videos, folders, patterns or manifests, and write the tables to `out`.
+    """Find and name the cast of some videos, write the tables, and return the `Result`.
 
-    The options are those of `facemil run` (docs/cli.md). Besides them, `executor` is any
-    `concurrent.futures` executor to read the videos on, `progress` hears of each episode as it goes,
-    and `Cancelled` is raised soon after `cancel()` is true. An episode that fails is marked so in the
-    result; `VideoError` is raised only when they all do.
+    inputs: one or more videos, folders, patterns or manifests.
+    out: the output folder. A run into a folder that has been used does only what is missing.
+    add: keep the episodes that `out` has. Their videos are not needed.
+    language, aliases, characters, corrections, gallery: the folder remembers these. None keeps what it
+        has, and False clears it.
+    detector, descriptor: your own, in place of those of `models`.
+    executor: any `concurrent.futures` executor to read the videos on.
+    progress: is called with a `Progress` as each episode is read.
+    cancel: is called often. `Cancelled` is raised soon after it returns true.
+
+    The other options are those of `facemil run`, in docs/cli.md. An episode that fails is marked so in the
+    result. `VideoError` is raised only when they all do.
     """
     schedule = Schedule(jobs, threads, executor, scheduler, timeout, progress, cancel)
+    _check_types(add, method, models, encoding)
     check_threshold(threshold)
     check_encoding(encoding)
     check_parts(method, detector, descriptor)
     out = absolute(out)
-    sources, unpaired = find_episodes(_as_list(inputs), subtitles, transcript, language)
-    corrections_file = None if corrections is None else absolute(corrections)
-    other_names = {} if aliases is None else read_aliases(absolute(aliases))
-    read_corrections(out, corrections_file)  # whatever would stop the run at its end stops it now
-    with Folder(out) as folder:
-        folder.check([*OUTPUT_FILES, *(f"faces/{source.id}.csv" for source in sources)])
-        Memory(folder.store)  # likewise: it refuses a damaged file
-        name = method if isinstance(method, str) else None
+    with ExitStack() as stack:
+        # Check all that was given before any work. A new folder is made only if it all holds.
+        folder = stack.enter_context(Folder(out)) if (out / STORE).is_dir() else None
+        index, state = read_index(out), read_what_is_left(out)
+        remembered = index.get(
+            "options", {"corrections": str(state.run.corrections)} if state.run.corrections else {}
+        )
+        options = Options.resolve(
+            remembered,
+            language=language,
+            aliases=aliases,
+            characters=characters,
+            corrections=corrections,
+            gallery=gallery,
+        )
+        own_corrections = CorrectionsFile(out / FILE).reread()
+        own_corrections.with_extra(options.path("corrections"))
+        earlier = _episodes_to_keep(state) if add else ()
+        known_ids = {episode.video: episode.id for episode in earlier}
+        sources, unpaired = find_episodes(
+            _as_list(inputs),
+            subtitles,
+            transcript,
+            options.language,
+            **({"known_ids": known_ids} if known_ids else {}),
+        )
+        notes = _unpaired_notes(unpaired)
+
+        method_name = method if isinstance(method, str) else None
+        models_record: dict[str, str] = {}
         if isinstance(method, str):
             if method == "default" and not (detector and descriptor):
-                models = _models(folder, models)
+                models, models_record = folders_models(models, index, out / STORE)
             method = make_method(method, models, detector=detector, descriptor=descriptor)
-        photographs, notes = ({}, []) if gallery is None else read_gallery(absolute(gallery), method)
-        notes += _unpaired_notes(unpaired)
+        kept = _without_those_given_again(earlier, sources)
+        _check_can_be_mixed(kept, state, method)
+        faces = _gallery(options.path("gallery"), gallery, state, method, notes)
         _announce(sources, notes)
 
-        store = Store(folder.store, method.key, language)
+        folder = folder or stack.enter_context(Folder(out))
+        folder.check([*OUTPUT_FILES, *(f"faces/{source.id}.csv" for source in sources)])
+        if "models" not in index:
+            with folder.writing() as change:
+                change.index["first_run"] = models_record
+
+        store = Store(folder.store, method.key, options.language)
         work = [Job(source.id, source.video, not source.subtitles, method, store) for source in sources]
         outcomes = _decode_missing(work, schedule)
-        read, episodes = EpisodeReader(store, len(sources), encoding, other_names), []
+        reader = EpisodeReader(store, encoding, options.aliases)
+        found = []
         for source in sources:
             schedule.check_cancelled()
-            episodes.append(read(source, outcomes[source.id]))
+            found.append(reader.read(source, outcomes[source.id]))
 
-        fingerprints = {source.id: found for source in sources if (found := outcomes[source.id].fingerprint)}
-        evidence = latest.Evidence(
-            episodes, fingerprints, name, method.key, threshold, photographs, corrections_file, notes
-        )
+        nothing_was_read = bool(found) and not any(episode.fingerprint for episode in found)
         # Empty tables say why nothing was read, but are worth less than those of an earlier run.
-        if fingerprints or not (folder.store / latest.FILE).exists():
-            result = write_results(folder, evidence, method, schedule.cores)
-    if not fingerprints:
-        others = f" (nor could the other {len(episodes) - 1})" if len(episodes) > 1 else ""
-        raise VideoError(f"{episodes[0].id} could not be read{others}: {episodes[0].message}")
-    return result
+        if not (nothing_was_read and (folder.store / LATEST).exists()):
+            latest = Run(
+                number=max(state.run.number, index.get("run", 0)) + 1,
+                episodes=_joined(earlier, found),
+                method=method_name,
+                threshold=threshold,
+                gallery=faces,
+                characters=options.characters,
+                corrections=options.path("corrections"),
+                notes=tuple(filter(None, [models_record.get("models_note"), *notes])),
+            )
+            state = _find_cast(state, latest, method, schedule.cores)
+            with folder.writing() as change:
+                state.save(change)
+                state.write_tables(change, faces=True)
+                if not nothing_was_read:
+                    change.index |= {"options": options.stored, **models_record}
+                    change.index.pop("first_run", None)
+    if nothing_was_read:
+        others = f" (nor could the other {len(found) - 1})" if len(found) > 1 else ""
+        raise VideoError(f"{found[0].id} could not be read{others}: {found[0].message}")
+    return state.result
 
 
 def _decode_missing(jobs: Sequence[Job], schedule: Schedule) -> dict[str, Outcome]:
@@ -130,21 +187,114 @@ def _decode_missing(jobs: Sequence[Job], schedule: Schedule) -> dict[str, Outcom
     return schedule.run(to_do, done)
 
 
-def _as_list(inputs: PathLike | Iterable[PathLike]) -> list[PathLike]:
-    single = isinstance(inputs, str | bytes | os.PathLike) or hasattr(inputs, "read")
-    return [inputs] if single else list(inputs)  # type: ignore[list-item, arg-type]
+def _find_cast(state: State, latest: Run, method: Method, cores: int) -> State:
+    file = CorrectionsFile(state.out / FILE).reread()  # the user may have saved it during the run
+    corrections = file.with_extra(latest.corrections)
+    # A row that was typed since the last command is about the people that the tables showed then.
+    is_same_extra = latest.corrections == state.run.corrections
+    state = state.with_corrections(corrections if is_same_extra else file.corrections)
+    state = state.with_proposal(latest, corrections, method, cores)
+    for note in (*state.proposal.notes, *state.notes_on_corrections):
+        log.warning("%s", note)
+    return state
 
 
-def _models(folder: Folder, choice: PathLike | Models) -> Models:
-    """With "auto", what the folder used before: a change of network must not decode everything again."""
-    if isinstance(choice, Models):
-        return choice
-    if choice == "auto":
-        choice = folder.index.get("models") or os.environ.get("FACEMIL_MODELS") or "auto"
-    models = choose_models(choice)
-    place = "hub" if choice in ("auto", "hub") else str(absolute(choice))
-    folder.record(models="builtin" if models.name == "builtin" else place)
-    return models
+def _episodes_to_keep(state: State) -> tuple[StoredEpisode, ...]:
+    latest = state.out / STORE / LATEST
+    if not state.run.number and (latest.exists() or len(state.cast.sightings)):
+        raise StoreError(f"{latest} is missing or damaged: run on all the videos once, without --add")
+    return state.run.episodes
+
+
+def _without_those_given_again(
+    earlier: Sequence[StoredEpisode], sources: Sequence[EpisodeFiles]
+) -> list[StoredEpisode]:
+    given = {source.video for source in sources}
+    return [episode for episode in earlier if episode.fingerprint and episode.video not in given]
+
+
+def _check_can_be_mixed(kept: Sequence[StoredEpisode], state: State, method: Method) -> None:
+    """Refuse to add to episodes whose stored faces are gone, or cannot be compared with the new ones."""
+    if kept and not state.corpus.episodes:
+        for episode in kept:
+            if not is_whole(state.out / STORE / "footage" / episode.footage_file):
+                raise StoreError(
+                    f"what was stored of {episode.id} is missing or damaged: add {episode.video} again"
+                )
+    if kept and isinstance(method, Method) and state.run.space not in ("", method.space.name):
+        raise InputError(
+            f"the episodes in {state.out} were read with other models ({state.run.space}): "
+            "give the same --models and --method, or run on all the videos without --add"
+        )
+
+
+def _joined(earlier: Sequence[StoredEpisode], found: Sequence[StoredEpisode]) -> tuple[StoredEpisode, ...]:
+    """The earlier episodes, then the new. A video that the folder has already keeps its place and id."""
+    episodes = list(earlier)
+    place_of_path = {episode.video: place for place, episode in enumerate(earlier)}
+    place_of_contents = {each.fingerprint: place for place, each in enumerate(earlier) if each.fingerprint}
+    for episode in found:
+        place = place_of_path.get(episode.video, place_of_contents.get(episode.fingerprint))
+        if place is None:
+            episodes.append(episode)
+        elif episode.fingerprint or not earlier[place].fingerprint:
+            old = earlier[place]
+            episodes[place] = episode._replace(id=old.id)
+            if (
+                episode.dialogue is None and episode.fingerprint == old.fingerprint
+            ):  # it came without subtitles
+                episodes[place] = episodes[place]._replace(dialogue=old.dialogue, message=old.message)
+        else:
+            log.warning("%s could not be read again, so it stays as it was: %s", episode.id, episode.message)
+    return tuple(episodes)
+
+
+def _gallery(
+    folder: Path | None, given: PathOption, state: State, method: Method, notes: list[str]
+) -> Mapping[str, NDArray]:
+    """The embeddings of each name in the gallery. What the user should know is added to `notes`."""
+    if given is False:
+        return {}
+    if folder is None or (given is None and not folder.is_dir()):
+        faces = state.run.gallery  # from a folder that is gone, or from a format-1 store, which kept no path
+        if faces and isinstance(method, Method) and state.run.space != method.space.name:
+            notes.append(
+                "the folder's gallery was read with other models, and is not used: give --gallery again"
+            )
+            return {}
+        return faces
+    if not (folder / STORE).is_dir():
+        faces, problems = read_photographs(folder, method)
+        notes += problems
+        return faces
+    if folder.resolve() == state.out.resolve():
+        raise InputError(f"{folder} remembers its own people: give another run's folder as the gallery")
+    other = read_state(folder)
+    space = method.space.name if isinstance(method, Method) else other.run.space
+    if other.run.space != space:
+        raise InputError(
+            f"the gallery {folder} was made with other models ({other.run.space}): give the same --models"
+        )
+    faces = faces_of_people(folder / STORE, other.cast, np.ones(len(other.cast.person), bool), space)
+    if not faces:
+        raise InputError(f"the gallery {folder} has no named person: name its people first")
+    return faces
+
+
+def _check_types(add: object, method: object, models: object, encoding: object) -> None:
+    if not isinstance(add, bool):
+        raise InputError(f"add must be True or False, not {add!r}")
+    if not (isinstance(method, str) or hasattr(method, "identify")):
+        raise InputError(f"method must be 'default', 'papers' or a Method, not {method!r}")
+    if not isinstance(models, str | os.PathLike | Models):
+        raise InputError(f"models must be 'auto', 'hub', 'builtin', a folder or Models, not {models!r}")
+    if not isinstance(encoding, str | None):
+        raise InputError(f"encoding must be a name such as 'cp1252', not {encoding!r}")
+
+
+def _as_list(inputs: object) -> list[PathLike]:
+    is_one = isinstance(inputs, str | bytes) or hasattr(inputs, "read")
+    return list(inputs) if isinstance(inputs, Iterable) and not is_one else [inputs]  # type: ignore[list-item]
 
 
 def _unpaired_notes(paths: Sequence[Path]) -> list[str]:

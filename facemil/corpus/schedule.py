@@ -9,13 +9,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from multiprocessing.connection import wait
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from facemil._threads import thread_count, usable_cores
 from facemil.corpus.folder import temporary
-from facemil.corpus.worker import Job, Outcome, Position, Worker
+from facemil.corpus.worker import Job, Outcome, Position, Worker, one_line
 from facemil.errors import Cancelled, FacemilError, InputError, StoreError
 
 if TYPE_CHECKING:
@@ -58,8 +58,15 @@ class Schedule:
         for name, value in (("jobs", self.jobs), ("threads", self.threads)):
             if value is not None and not (isinstance(value, Integral) and value >= 1):
                 raise InputError(f"{name} must be a whole number from 1, not {value!r}")
-        if not self.timeout > 0:
-            raise InputError(f"timeout must be more than 0 seconds, not {self.timeout}")
+        if not (isinstance(self.timeout, Real) and self.timeout > 0):
+            raise InputError(f"timeout must be more than 0 seconds, not {self.timeout!r}")
+        for name, function in (("progress", self.progress), ("cancel", self.cancel)):
+            if function is not None and not callable(function):
+                raise InputError(f"{name} must be a function, not {function!r}")
+        if self.executor is not None and not hasattr(self.executor, "submit"):
+            raise InputError(f"executor must be a concurrent.futures executor, not {self.executor!r}")
+        if not isinstance(self.scheduler, str | None):
+            raise InputError(f"scheduler must be an address, not {self.scheduler!r}")
         if self.executor and self.scheduler:
             raise InputError("give an executor or a scheduler, not both")
 
@@ -181,7 +188,17 @@ def _outcome_of(future: "Future[Outcome]") -> Outcome:
     except FacemilError:
         raise
     except Exception as error:  # each executor has its own errors for a lost worker
-        return Outcome(None, f"its worker was lost ({type(error).__name__}): run again")
+        return Outcome(None, _why_lost(error))
+
+
+def _why_lost(error: Exception) -> str:
+    kind = type(error).__name__
+    causes = {
+        "KilledWorker": "the Dask workers that took it died, perhaps at their limit of memory or time",
+        "CancelledError": "its task was cancelled, perhaps because the scheduler or the executor stopped",
+        "BrokenProcessPool": "a process of the executor died, perhaps for lack of memory",
+    }
+    return f"its worker was lost: {causes.get(kind, one_line(error))} ({kind}); run again"
 
 
 def _supervise(pickled_job: bytes, timeout: float, keep_going: Path) -> Outcome:

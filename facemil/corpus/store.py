@@ -6,7 +6,7 @@ ends with a checksum. So the store needs no list of finished work: a file that i
     stamps/PATH-SIZE-TIMES          a video's fingerprint, so that a file that is untouched is not read again
     footage/FINGERPRINT-METHOD.npy  its shots, face tracks and portraits
     cues/FINGERPRINT-LANGUAGE.npy   the subtitles inside it
-    dialogue/KEY.npy                its timed and named lines
+    dialogue/FINGERPRINT-FILES.npy  its timed and named lines
 
 Each .npy file is a record: named arrays and some JSON, which `np.load(path, mmap_mode="r")` opens.
 """
@@ -14,9 +14,11 @@ Each .npy file is a record: named arrays and some JSON, which `np.load(path, mma
 import io
 import json
 import os
+import re
 import resource
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,8 @@ from facemil.errors import DialogueError, StoreError, VideoError
 from facemil.tracks import Footage, Space, Tracks
 
 CHECKSUM_BYTES = 16
+FINGERPRINT = re.compile("[0-9a-f]{32}")
+READERS = ("dialogue/**/*.py", "naming/timing.py", "video/text_track.py", "video/captions.py", "_text.py")
 MAPPED_FROM_BYTES = 1 << 20  # a smaller file is read whole
 MAX_RECORD_BYTES = 2_000_000_000  # NumPy's limit for one record is 2 ** 31
 
@@ -50,6 +54,8 @@ TRACK_FIELDS = {
     "times": "times",
     "boxes": "boxes",
     "lips": "lips",
+    "body": "body",
+    "setting": "setting",
 }
 SPACE_FIELDS = {"name": "name", "threshold": "threshold", "apart": "apart", "parts": "parts"}
 CUE_FIELDS = {"start": "start", "end": "end", "text": "text", "source": "source", "note": "note"}
@@ -60,6 +66,7 @@ DIALOGUE_FIELDS = {
     "scene": "scene",
     "text": "text",
     "visible": "visible",
+    "new_speaker": "new_speaker",
     "matched": "matched",
     "note": "note",
 }
@@ -78,9 +85,10 @@ class Store:
     def known_fingerprint(self, video: Path) -> str | None:
         """The video's fingerprint, if it has been taken and the file has not been touched since."""
         try:
-            return bytes.fromhex(self._stamp_path(video).read_text("ascii")).hex() or None
+            stamp = self._stamp_path(video).read_text("ascii")
         except (OSError, ValueError, VideoError):
             return None
+        return stamp if FINGERPRINT.fullmatch(stamp) else None
 
     def fingerprint(self, video: Path, after_block: Callable[[], object]) -> str:
         """A hash of every byte, so a copy is known again and a download that has since finished is not.
@@ -117,28 +125,6 @@ class Store:
         }
         save_record(self.root, self.footage_path(fingerprint), facts, arrays)
 
-    def footage(self, fingerprint: str, episode: str, *, among: int = 1) -> Footage:
-        """A video's footage, under the id `episode`.
-
-        `among` is how many episodes will be held at once. It matters because a mapped file stays open.
-        """
-        path = self.footage_path(fingerprint)
-        max_open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        is_large = path.is_file() and path.stat().st_size >= MAPPED_FROM_BYTES
-        facts, arrays = load_record(path, mapped=is_large and among <= max_open_files // 4)
-        stored_space = {"parts": FORMAT_1_PARTS.get(facts["space"]["name"], [])} | facts["space"]
-        columns = {attribute: arrays[name] for name, attribute in TRACK_FIELDS.items() if name in arrays}
-        return Footage(
-            tracks=Tracks((episode,), from_json(Space, stored_space, SPACE_FIELDS), **columns),
-            shots=arrays["shots"],
-            portraits=arrays["portraits"],
-            portrait_offsets=arrays["portrait_offsets"],
-            width=facts["width"],
-            height=facts["height"],
-            rate=tuple(facts["rate"]),
-            damage=facts["damage"],
-        )
-
     def has_cues(self, fingerprint: str) -> bool:
         return is_whole(self._cues_path(fingerprint))
 
@@ -156,8 +142,8 @@ class Store:
 
     def dialogue(self, fingerprint: str, sources: object, read: Callable[[], Dialogue]) -> Dialogue:
         """What `read` gave before for this footage and the same `sources`, or else what it gives now."""
-        key = ascii((__version__, fingerprint, self.method_key, self.language, sources))
-        path = self.root / "dialogue" / f"{digest(key.encode())}.npy"
+        key = ascii((_readers_version(), self.method_key, self.language, sources))
+        path = self.root / "dialogue" / f"{fingerprint}-{_short_digest(key)}.npy"
         if is_whole(path):
             facts, _ = load_record(path)
             return from_json(Dialogue, facts, DIALOGUE_FIELDS)
@@ -169,7 +155,8 @@ class Store:
         return self.root / "footage" / f"{fingerprint}-{_short_digest(self.method_key)}.npy"
 
     def _cues_path(self, fingerprint: str) -> Path:
-        return self.root / "cues" / f"{fingerprint}-{_short_digest(repr(self.language))}.npy"
+        key = ascii((_readers_version(), self.language))
+        return self.root / "cues" / f"{fingerprint}-{_short_digest(key)}.npy"
 
     def _stamp_path(self, video: Path) -> Path:
         status = video.stat()
@@ -177,6 +164,45 @@ class Store:
             raise VideoError(f"{video} is not a regular file")
         state = f" {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
         return self.root / "stamps" / digest(os.fsencode(video) + state.encode())
+
+
+def load_footage(root: Path, file: str, episode: str, *, among: int = 1) -> Footage:
+    """The footage in `file` of the store at `root`, under the id `episode`.
+
+    `among` is how many episodes will be held at once. It matters because a mapped file stays open.
+    """
+    path = root / "footage" / file
+    max_open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    is_large = path.is_file() and path.stat().st_size >= MAPPED_FROM_BYTES
+    facts, arrays = load_record(path, mapped=is_large and among <= max_open_files // 4)
+    stored_space = {"parts": FORMAT_1_PARTS.get(facts["space"]["name"], [])} | facts["space"]
+    columns = {attribute: arrays[name] for name, attribute in TRACK_FIELDS.items() if name in arrays}
+    return Footage(
+        tracks=Tracks((episode,), from_json(Space, stored_space, SPACE_FIELDS), **columns),
+        shots=arrays["shots"],
+        portraits=arrays["portraits"],
+        portrait_offsets=arrays["portrait_offsets"],
+        width=facts["width"],
+        height=facts["height"],
+        rate=tuple(facts["rate"]),
+        damage=facts["damage"],
+    )
+
+
+def files_of(root: Path, fingerprint: str) -> list[Path]:
+    """Every file of the store that holds something of this video, for any method or language."""
+    stamps = [path for path in root.glob("stamps/*") if path.read_bytes() == fingerprint.encode()]
+    # Format 1 did not name dialogue files after their videos. They are never read again.
+    unnamed = [path for path in root.glob("dialogue/*.npy") if "-" not in path.name]
+    return [*root.glob(f"*/{fingerprint}-*"), *stamps, *unnamed]
+
+
+@cache
+def _readers_version() -> str:
+    """A hash of the code that reads dialogue, so that what older code stored is read again."""
+    package = Path(__file__).parents[1]
+    sources = sorted(path for pattern in READERS for path in package.glob(pattern))
+    return digest(__version__.encode() + b"".join(path.read_bytes() for path in sources))
 
 
 def _short_digest(text: str) -> str:

@@ -194,6 +194,8 @@ def _attempt(pickled_job: bytes, parent: "_Parent") -> Outcome | FacemilError:
         return pickle.loads(pickled_job).run(parent.progress)
     except (ModelError, StoreError) as error:  # every other episode would fail in the same way
         return error
+    except MemoryError:  # nothing is stored, so the next run tries again
+        return Outcome(None, "it ran out of memory: run again with fewer jobs")
     except Exception as error:
         log.debug("%s", traceback.format_exc())
         return Outcome(None, one_line(error))

@@ -6,22 +6,18 @@ from numpy.typing import NDArray
 from facemil._arrays import owners, ranges
 from facemil.tracks import Tracks
 
-CORRECTION_COLUMNS = (
-    *("action", "episode", "time", "x", "y", "name", "until"),
-    *("other_episode", "other_time", "other_x", "other_y"),
-)
-
-
-def anchor(tracks: Tracks, track: int) -> tuple[str, float, int, int]:
-    """The episode, the time and the centre of the face at the middle of a track."""
-    middle = (tracks.face_offsets[track] + tracks.face_offsets[track + 1] - 1) // 2
-    x, y, width, height = tracks.boxes[middle].tolist()
-    time = round(float(tracks.times[middle]), 3)
-    return tracks.episodes[tracks.episode[track]], time, round(x + width / 2), round(y + height / 2)
-
-
-SLACK_SECONDS = 0.25
+ROUNDING_SECONDS = 0.0006  # a time that was rounded to the millisecond may lie just before its frame
+SLACK_SECONDS = 0.25  # another model may find a track that starts or ends this much later or earlier
 REACH = 0.6  # from a box's centre, in widths and heights: a little beyond its edge
+
+
+def anchors(tracks: Tracks, which: NDArray | slice = slice(None)) -> NDArray:
+    """(tracks, 3): the time and the centre of the face at the middle of each track, rounded."""
+    first, stop = tracks.face_offsets[:-1][which], tracks.face_offsets[1:][which]
+    middle = (first + stop - 1) // 2
+    boxes = tracks.boxes[middle].astype(np.float64)
+    centres = boxes[:, :2] + boxes[:, 2:] / 2
+    return np.column_stack([tracks.times[middle].round(3), centres.round()])
 
 
 def tracks_at(tracks: Tracks, places: NDArray) -> NDArray:
@@ -37,7 +33,9 @@ def tracks_at(tracks: Tracks, places: NDArray) -> NDArray:
         return found
     place, track = by_time[rows], owners(offsets)
     time, point = places[place, 0], places[place, 1:]
-    on_screen = (tracks.start[track] <= time) & (time < tracks.end[track])
+    on_screen = (tracks.start[track] <= time + ROUNDING_SECONDS) & (
+        time + ROUNDING_SECONDS < tracks.end[track]
+    )
     boxes = _boxes_at(tracks, track, time)
     offset = np.abs((point - boxes[:, :2]) / boxes[:, 2:] - 0.5).max(axis=1)
     alone = on_screen & (np.bincount(place, on_screen)[place] == 1)

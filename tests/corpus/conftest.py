@@ -16,6 +16,8 @@ import numpy as np
 import pytest
 
 import facemil
+from facemil.corpus.schedule import Schedule
+from facemil.corpus.worker import Outcome
 from facemil.errors import VideoError
 from facemil.tracks import Footage, Space, Tracks
 
@@ -47,6 +49,8 @@ class Scripted:
                 time.sleep(600)
             case "kill":
                 os.kill(os.getpid(), signal.SIGKILL)
+            case "memory" if source.with_suffix(".tight").exists():
+                raise MemoryError
             case "bug":
                 raise ZeroDivisionError("a bug")
         return footage_of(script["shots"], episode, script["seed"], script.get("damage", ""))
@@ -118,6 +122,20 @@ class Series:
 @pytest.fixture
 def series(tmp_path):
     return Series(tmp_path)
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Runs jobs in the test's own process, which saves starting a worker for each run."""
+
+    def events(_, jobs):
+        for job in jobs:
+            try:
+                yield job, job.run(lambda *_: None)
+            except VideoError as error:
+                yield job, Outcome(None, str(error))
+
+    monkeypatch.setattr(Schedule, "_events", events)
 
 
 @pytest.fixture

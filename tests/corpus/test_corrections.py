@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from facemil.corpus import load
-from facemil.corpus.corrections.file import read_corrections
+from facemil.corpus.corrections.file import COLUMNS, CorrectionsFile
 from facemil.errors import InputError
-from facemil.result.anchors import CORRECTION_COLUMNS, anchor
+from facemil.result.anchors import anchors
 
 TRACKS = [[0, 2, 4, 6, 9, 12], [1, 3, 7, 10], [5, 8, 11]]
 HEADER = "action,episode,time,x,y,name,until\n"
 
 
 @pytest.fixture
-def series(series):
+def series(series, no_workers):
     series.add("e1", "e2")
     series.run()
     series.method.calls()
@@ -71,13 +71,12 @@ def test_a_person_keeps_their_name_when_the_track_that_it_points_at_leaves(serie
     assert not result.notes
 
 
-def test_contradictions_are_reported(series):
+def test_the_later_of_two_contradicting_rows_holds(series):
     series.correct("merge", "e1:0", "e1:2")
     series.correct("merge", "e1:2", "e1:4")
     result = series.correct("split", "e1:0", "e1:4")
     assert result.cast.labels[0] != result.cast.labels[4]
-    (note,) = result.notes
-    assert "line 2 (merge) was not applied" in note
+    assert not result.notes
 
 
 @pytest.mark.parametrize("joining", [("merge", 0, 1), ("name", 1, "Ann")])
@@ -92,13 +91,13 @@ def test_people_who_share_a_shot_join_whole(series, joining):
 
 def test_any_corrections_give_a_cast_in_which_the_last_holds(series):
     random, tracks = np.random.default_rng(0), load(series.out).tracks
-    lines = [",".join(CORRECTION_COLUMNS)]
+    lines = [",".join(COLUMNS)]
     for _ in range(40):
         first, second = random.choice(13, 2, replace=False)
         action = random.choice(["name", "name track", "merge", "split"])
         name = random.choice(["Ann", "Bo", "Cy"]) if "name" in action else ""
-        other = anchor(tracks, second) if action == "merge" or random.random() < 0.5 else ()
-        lines.append(",".join(map(str, (action, *anchor(tracks, first), name, "", *other))))
+        other = ("e1", *anchors(tracks)[second]) if action == "merge" or random.random() < 0.5 else ()
+        lines.append(",".join(map(str, (action, "e1", *anchors(tracks)[first], name, "", *other))))
         (series.out / "corrections.csv").write_text("\n".join(lines))
         cast = series.correct().cast
         if name:
@@ -202,8 +201,8 @@ def test_a_wrong_command_changes_nothing(series):
 )
 def test_the_file_as_people_save_it(tmp_path, content):
     (tmp_path / "corrections.csv").write_bytes(content)
-    (each,) = read_corrections(tmp_path, None)
-    assert (each.action, each.spots, each.name) == ("name track", (("e1", 1230.5, 10, 20),), "Zo\u00eb")
+    (each,) = CorrectionsFile.read(tmp_path / "corrections.csv").corrections
+    assert (each.action, each.spots, each.name) == ("name track", (("e1", 1230.5, 10, 20, ""),), "Zo\u00eb")
     assert each.until == math.inf
 
 
@@ -222,7 +221,7 @@ def test_the_file_as_people_save_it(tmp_path, content):
 def test_a_wrong_row_is_named(tmp_path, row, message):
     (tmp_path / "corrections.csv").write_text(HEADER + row)
     with pytest.raises(InputError, match=f"line 2.*{message}"):
-        read_corrections(tmp_path, None)
+        CorrectionsFile.read(tmp_path / "corrections.csv")
 
 
 def test_a_name_is_found_in_any_letter_case(series):
@@ -249,7 +248,7 @@ def test_renaming_a_person_of_the_gallery_renames_all_their_tracks(series, monke
     theirs = first.cast.labels == 0
     faces = first.tracks.take(theirs).features  # closer to each track than any other track is
     monkeypatch.setattr(
-        sys.modules["facemil.corpus.run"], "read_gallery", lambda *_: ({"Ann": faces[3:]}, [])
+        sys.modules["facemil.corpus.run"], "read_photographs", lambda *_: ({"Ann": faces[3:]}, [])
     )
     assert series.run(gallery="photos").cast.names[theirs].tolist() == ["Ann"] * theirs.sum()
     assert series.correct("name", "Ann", "Bo").cast.names[theirs].tolist() == ["Bo"] * theirs.sum()

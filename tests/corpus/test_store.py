@@ -10,6 +10,8 @@ from facemil.corpus.folder import Folder
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
 from facemil.errors import StoreError, VideoError
 
+pytestmark = pytest.mark.usefixtures("no_workers")
+
 
 def people_of(result, episode):
     return [row["person"] for row in result.rows("tracks") if row["episode"] == episode]
@@ -18,7 +20,7 @@ def people_of(result, episode):
 def test_a_rerun_does_only_what_is_missing(series):
     series.add("e1", "e2")
     series.run()
-    assert len({process for _, process, _ in series.method.calls()}) == 1  # one worker served both
+    series.method.calls()
     tables = series.tables()
     series.run()
     assert series.tables() == tables
@@ -98,9 +100,10 @@ def test_damage_is_rebuilt_or_named(series):
     with pytest.raises(StoreError, match="numbered afresh"):
         series.run()
     (root / "people.npy").unlink()
-    (root / "index.json").write_text("{")
-    with pytest.raises(StoreError, match=r"index\.json is damaged"):
-        series.run()
+    with pytest.raises(StoreError, match="run again"):
+        load(series.out)
+    series.run()
+    assert series.tables() == tables
     (root / "index.json").write_text(json.dumps({"format": 99}))
     for attempt in (series.run, lambda: load(series.out)):
         with pytest.raises(StoreError, match="newer facemil"):

@@ -1,297 +1,335 @@
-"""Corrections as labels and constraints on a corpus's tracks.
+"""Corrections as edits: each is applied to the proposed cast once, in order, and changes nobody else.
 
-A row that speaks of a track's whole person needs a cast to say who that is. So rows that move single
-tracks cost one draft of the cast between them, and rows that join people cost another.
+The cast is a person id for each sighting (sightings.py), so it covers the episodes that a run leaves out.
+An action has a method of its name in `EditedCast`. The first time that a row is applied, what it meant is
+kept as a `Decision`: which faces it points at, and which id a new person got. Later it means the same.
+
+An edit also pins the people that it speaks of. carry_over.py lets no later run regroup a pinned person.
 """
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+import copy
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.cast.result import Cast, Hints
-from facemil.corpus.corrections.file import EVERY_EPISODE, Correction, Spot
-from facemil.result import Episode
-from facemil.result.anchors import tracks_at
+from facemil._arrays import group_sums, unit
+from facemil.corpus.corrections.file import Correction, keys_of
+from facemil.corpus.corrections.places import NotFound, Places
+from facemil.corpus.sightings import Sightings
 
-Identify = Callable[[Hints], Cast]
-
-
-class Placed(NamedTuple):
-    correction: Correction
-    tracks: tuple[int, ...]  # one for each of its spots
-
-    @property
-    def action(self) -> str:
-        lone_split = self.correction.action == "split" and len(self.tracks) == 1
-        return "split track" if lone_split else self.correction.action
-
-    @property
-    def name(self) -> str:
-        return self.correction.name if self.action.startswith("name") else ""
+NOBODY = -1
+SPLIT_PASSES = 5  # of two-means, when a person is split in two
 
 
-@dataclass(frozen=True)
-class _Plan:
-    """Rows, and what drafts of the cast have shown that they imply."""
+@dataclass
+class Decision:
+    """What a row meant when it was first applied. Tracks are the numbers of sightings."""
 
-    rows: Sequence[Placed]
-    apart: Sequence[tuple[int, int]] = ()
-    together: Sequence[tuple[int, int]] = ()
-
-    def hints(self) -> Hints:
-        facts = Facts([row.tracks[0] for row in self.rows if row.action == "ignore track"])
-        for row in reversed(self.rows):  # the latest has the last word
-            if row.name:
-                facts.name(row.tracks[0], row.name)
-            elif len(row.tracks) == 2:
-                (facts.same if row.action == "merge" else facts.different)(*row.tracks)
-        for pair in self.apart:
-            facts.different(*pair)
-        for pair in self.together:
-            facts.same(*pair)
-        return facts.hints()
+    videos: tuple[str, ...] = ()  # the fingerprint that each of its episode ids stood for
+    tracks: tuple[int, ...] = ()  # one for each of its spots; none until its faces are found
+    seen: int = 0  # how many sightings there were. The user never saw the later ones
+    new_person: int = NOBODY  # the id of the person that it made
+    survivor: int = NOBODY  # the id that was kept, of two people that it joined
+    namesake: int = NOBODY  # a track of the person to whom the machine had given its name
+    whole_person: bool = False  # a `name track` row named the track's whole person
+    confirmed_name: str = ""  # the machine's name for the person that it confirmed
+    leaving: tuple[int, ...] = ()  # the tracks that a split gave to the new person
+    in_proposal: bool = False  # it came with a format-1 store, whose cast has it built in
+    overruled: bool = False  # it came with such a store, where later rows had overruled it
 
 
-def corrected_cast(identify: Identify, rows: Sequence[Placed]) -> tuple[Cast, NDArray, list[Correction]]:
-    """The cast, the tracks that are ignored, and the corrections that do not hold in the end."""
-    plan = _join_whole_people(identify, _single_out(identify, rows))
-    hints = plan.hints()
-    cast, ignored = identify(hints), np.array(hints.ignored, np.int64)
-    # People are ignored afterwards, so that everyone else stays as the user saw them.
-    for row in plan.rows:
-        if row.action == "ignore":
-            ignored = np.union1d(ignored, [*row.tracks, *_fellows(cast, row.tracks[0])])
-    failed = [
-        row.correction for row in plan.rows if not (np.isin(row.tracks, ignored).any() or _holds(row, cast))
-    ]
-    labels, names, confidence = cast.labels.copy(), cast.names.copy(), cast.confidence.copy()
-    labels[ignored], names[ignored], confidence[ignored] = -1, "", 0
-    return Cast(labels, names, confidence), ignored, failed
+class EditedCast:
+    """The proposed cast with some corrections applied. Each array has a value for each sighting."""
 
+    def __init__(self, sightings: Sightings) -> None:
+        self.sightings = sightings
+        self.corrections: tuple[Correction, ...] = ()
+        self.decisions: dict[str, Decision] = {}  # by the key of each correction
+        self.notes: list[str] = []  # on the corrections that could not be applied
+        self.next_person = sightings.next_person
 
-def renamed_gallery(
-    identify: Identify, rows: Sequence[Placed], gallery: Mapping[str, NDArray]
-) -> Mapping[str, NDArray]:
-    """Photographs follow their person to a new name. Under the old one they would keep some of the tracks."""
-    naming = [row for row in _in_force(rows) if row.action == "name"]
-    if not (gallery and naming):
-        return gallery
-    draft, albums = identify(Hints()), defaultdict(list)
-    for name, album in gallery.items():
-        given = {row.name for row in naming if draft.names[row.tracks[0]] == name}
-        albums[given.pop() if len(given) == 1 else name].append(album)
-    return {name: np.vstack(parts) for name, parts in albums.items()}
+        self.person = sightings.person.copy()
+        self.proposed_name = sightings.name.copy()  # an index into sightings.names
+        self.is_ignored_track = np.zeros(len(sightings), bool)
+        self.is_confirmed = np.zeros(len(sightings), bool)  # an edit speaks of this very track
+        self.given_names: dict[int, str] = {}  # by person. They outrank the proposed names
+        self.ignored_people: set[int] = set()
+        self.pinned_people: dict[int, int] = {}  # each with `seen` of the last edit about them
+        self.different: list[tuple[int, int]] = []  # tracks that a split says are two people
 
+    def with_corrections(
+        self, corrections: Sequence[Correction], decisions: Mapping[str, Decision], places: Places
+    ) -> "EditedCast":
+        """The proposed cast with `corrections` applied. This object is not changed.
 
-def _single_out(identify: Identify, rows: Sequence[Placed]) -> _Plan:
-    """Take single tracks out of their people.
+        `decisions` holds those made earlier. If the corrections only add to ours, only the new are applied.
+        """
+        done = len(self.corrections)
+        if tuple(corrections[:done]) == self.corrections:
+            edited = self._copy()
+        else:
+            edited, done = EditedCast(self.sightings), 0
+            edited.next_person = self.next_person
+        for correction, key in zip(corrections[done:], keys_of(corrections)[done:], strict=True):
+            decision = replace(decisions[key]) if key in decisions else Decision()
+            edited.decisions[key] = decision
+            try:
+                edited._apply(correction, decision, places)
+            except NotFound as reason:
+                edited.notes.append(f"{correction.where} ({correction.action}) was not applied: {reason}")
+        edited.corrections = tuple(corrections)
+        return edited
 
-    An earlier row that pointed at such a track meant the person that it leaves, and passes to an heir.
-    """
-    since: dict[int, int] = {}
-    for number, row in enumerate(rows):
-        if row.action.endswith("track"):
-            since.setdefault(row.tracks[0], number)
-    if not since:
-        return _Plan(_in_force(rows))
-    early = [
-        {track for track in row.tracks if number < since.get(track, len(rows))}
-        for number, row in enumerate(rows)
-    ]
-    untouched = [row for row, tracks in zip(rows, early, strict=True) if tracks == {*row.tracks}]
-    draft = identify(_Plan(_in_force(untouched)).hints())
-    leaving = {
-        row.tracks[0]
-        for row in rows
-        if row.action.endswith("track") and not (row.name and draft.names[row.tracks[0]] in ("", row.name))
-    }
-    left = {track: sorted({*_fellows(draft, track)} - leaving) for track in sorted(leaving)}
-    heirs = {track: others[np.argmax(draft.confidence[others])] for track, others in left.items() if others}
-    rows = _in_force(
-        [
-            row._replace(
-                tracks=tuple(heirs.get(each, each) if each in tracks else each for each in row.tracks)
+    def ignored(self) -> NDArray:
+        """A mask of the sightings that count nowhere."""
+        return self.is_ignored_track | np.isin(self.person, list(self.ignored_people))
+
+    def pinned(self) -> NDArray:
+        """A mask of the sightings whose proposed person must never change."""
+        seen = np.zeros(self.next_person + 1, np.int64)  # the last is for nobody
+        seen[list(self.pinned_people)] = list(self.pinned_people.values())
+        pinned = np.arange(len(self.person)) < seen[self.person]
+        pinned[self.pointed_at()] = True
+        return pinned
+
+    def pointed_at(self) -> list[int]:
+        """The sightings by which the corrections find their people."""
+        tracks = [track for each in self.decisions.values() for track in (*each.tracks, each.namesake)]
+        return [track for track in tracks if track != NOBODY]
+
+    def names(self) -> NDArray:
+        """(sightings,) object: each one's name, or "". A name that the user gave is nobody else's."""
+        has_tracks = (
+            np.bincount(self.person[~self.is_ignored_track] + 1, minlength=self.next_person + 1)[1:] > 0
+        )
+        given = {person: name for person, name in self.given_names.items() if has_tracks[person]}
+        taken = set(given.values())
+        texts = ["" if name in taken else name for name in self.sightings.names]
+        number_of_person = np.zeros(self.next_person + 1, np.int64)  # the last is for nobody
+        number_of_person[list(given)] = len(texts) + np.arange(len(given))
+        numbers = np.where(number_of_person[self.person], number_of_person[self.person], self.proposed_name)
+        numbers[self.ignored()] = 0
+        return np.array([*texts, *given.values()], object)[numbers]
+
+    def _apply(self, correction: Correction, decision: Decision, places: Places) -> None:
+        if decision.overruled:
+            return
+        if not decision.videos:
+            decision.videos = places.videos_of(correction)
+        if correction.action == "skip":
+            places.skipped_episodes(correction, decision.videos)  # only to report a row that matches nothing
+            return
+        if not decision.tracks:
+            decision.tracks = places.sightings_of(correction, decision.videos)
+        if not decision.seen:
+            self._decide(correction, decision)
+        match correction.action, decision.tracks:
+            case "name", (track,):
+                self._name(track, correction.name, decision)
+            case "name track", (track,) if decision.whole_person:
+                self._name(track, correction.name, decision)
+            case "name track" | "move", (track,):
+                self._move_to_name(track, correction.name, decision)
+            case "move", (track, other):
+                self._move(track, other, decision)
+            case "merge", (track, other):
+                self._merge(track, other, decision)
+            case "split", (track,):
+                self._split_track(track, decision)
+            case "split", (track, other):
+                self._split(track, other, decision, places.embeddings)
+            case "ignore", (track,):
+                self._ignore(track, decision)
+            case "ignore track", (track,):
+                self.is_ignored_track[track] = self.is_confirmed[track] = True
+            case "confirm", (track,):
+                self._confirm(track, decision)
+            case "confirm track", (track,):
+                self._confirm_track(track, decision)
+        places.check_still_there(correction, decision.videos, decision.tracks)
+
+    def _decide(self, correction: Correction, decision: Decision) -> None:
+        """Settle what a new row means, wherever that depends on the machine's names."""
+        track = decision.tracks[0]
+        decision.seen = len(self.person)
+        if correction.action == "name track":
+            has_other_name = self._name_of(track) not in ("", correction.name)
+            is_ignored = self.is_ignored_track[track] or self.person[track] in self.ignored_people
+            decision.whole_person = not is_ignored and (not has_other_name or self._is_alone(track))
+        if correction.action.startswith("confirm") and self.person[track] not in self.given_names:
+            decision.confirmed_name = self._name_of(track)
+        if correction.name and self._holder(correction.name) == NOBODY:
+            decision.namesake = self._proposed_bearer(correction.name, track)
+
+    # The actions.
+
+    def _name(self, track: int, name: str, decision: Decision) -> None:
+        """Faces with one name are one person, so the person joins anyone who has the name already."""
+        namesake = self._namesake(name, decision)
+        person = self._person_of(track, decision)
+        if namesake != NOBODY:
+            person = self._join(namesake, person, decision)
+        self.given_names[person] = name
+        self.is_confirmed[track] = True
+
+    def _move_to_name(self, track: int, name: str, decision: Decision) -> None:
+        person = self._namesake(name, decision)
+        if person == NOBODY:
+            person = self._new_person(decision)
+        self.given_names[person] = name
+        self._put(track, person, decision)
+
+    def _move(self, track: int, other: int, decision: Decision) -> None:
+        self._put(track, self._person_of(other, decision), decision)
+        self.proposed_name[track] = self.proposed_name[other]
+
+    def _merge(self, track: int, other: int, decision: Decision) -> None:
+        name = self.proposed_name[track] or self.proposed_name[other]
+        person = self._join(self._person_of(track, decision), self._person_of(other, decision), decision)
+        self.proposed_name[self.person == person] = name
+        self.is_confirmed[track] = True
+
+    def _split_track(self, track: int, decision: Decision) -> None:
+        self.is_confirmed[track] = True
+        if decision.new_person != NOBODY or not self._is_alone(track):
+            self._put(track, self._new_person(decision), decision)
+            self._take_proposed_name(track, decision.new_person)
+
+    def _split(
+        self, track: int, other: int, decision: Decision, embeddings: Callable[[NDArray], NDArray]
+    ) -> None:
+        """The side with more screen time keeps the id and the name."""
+        self.different.append((track, other))
+        person = int(self.person[track])
+        if person == self.person[other] != NOBODY:
+            members = np.flatnonzero(self.person == person)
+            if not decision.leaving:
+                with_other = _closer_to_second(embeddings(members), *np.searchsorted(members, [track, other]))
+                seconds = np.bincount(with_other, self.sightings.seconds[members])
+                smaller_side = with_other if seconds[1] <= seconds[0] else ~with_other
+                decision.leaving = tuple(members[smaller_side].tolist())
+            leaving = np.intersect1d(members, decision.leaving)
+            self.person[leaving] = self._new_person(decision)
+            self._take_proposed_name(leaving, decision.new_person)
+        for each in (track, other):
+            if self.person[each] != NOBODY:
+                self._pin(int(self.person[each]), decision)
+
+    def _ignore(self, track: int, decision: Decision) -> None:
+        person = self._person_of(track, decision)
+        self.ignored_people.add(person)
+        self.given_names.pop(person, None)
+
+    def _confirm(self, track: int, decision: Decision) -> None:
+        person = self._person_of(track, decision)
+        self.is_confirmed[: decision.seen] |= self.person[: decision.seen] == person
+        self._keep_name(person, decision)
+
+    def _confirm_track(self, track: int, decision: Decision) -> None:
+        if self.person[track] in self.ignored_people:
+            self._split_track(track, decision)
+        self._keep_name(self._person_of(track, decision), decision)
+        self.is_confirmed[track] = True
+
+    # Steps that the actions share.
+
+    def _person_of(self, track: int, decision: Decision) -> int:
+        """Pin the track's person, and stop ignoring them. A track that is nobody's becomes a new person."""
+        if self.person[track] == NOBODY:
+            self.person[track] = self._new_person(decision)
+        person = int(self.person[track])
+        self.is_ignored_track[track] = False
+        self.ignored_people.discard(person)
+        self._pin(person, decision)
+        return person
+
+    def _new_person(self, decision: Decision) -> int:
+        if decision.new_person == NOBODY:
+            decision.new_person = self.next_person
+        self.next_person = max(self.next_person, decision.new_person + 1)
+        return decision.new_person
+
+    def _put(self, track: int, person: int, decision: Decision) -> None:
+        self.person[track] = person
+        self.is_ignored_track[track] = False
+        self.is_confirmed[track] = True
+        self._pin(person, decision)
+
+    def _join(self, first: int, second: int, decision: Decision) -> int:
+        """Make two people one, and return the id: that of the one with more screen time."""
+        if first == second:
+            return first
+        if decision.survivor not in (first, second):
+            decision.survivor = max(
+                first, second, key=lambda id: self.sightings.seconds[self.person == id].sum()
             )
-            for row, tracks in zip(rows, early, strict=True)
-        ]
-    )
-    for row in rows:  # a later row may put a track back
-        for track in left.keys() & row.tracks:
-            merged = row.action == "merge" and not {*row.tracks}.isdisjoint(left[track])
-            if merged or (row.name and row.name == draft.names[track]):
-                del left[track]
-    return _Plan(rows, apart=[(track, other) for track, others in left.items() for other in others])
+        survivor = decision.survivor
+        absorbed = second if survivor == first else first
+        self.person[self.person == absorbed] = survivor
+        names = [self.given_names.pop(person) for person in (first, second) if person in self.given_names]
+        if names:
+            self.given_names[survivor] = names[0]
+        self._pin(survivor, decision)
+        return survivor
+
+    def _pin(self, person: int, decision: Decision) -> None:
+        self.pinned_people[person] = max(self.pinned_people.get(person, 0), decision.seen)
+
+    def _take_proposed_name(self, tracks: int | NDArray, new_person: int) -> None:
+        """A new person has no name, until a later run finds one for them."""
+        name = self.sightings.name_of_person.get(new_person, "")
+        self.proposed_name[tracks] = self.sightings.names.index(name)
+
+    def _keep_name(self, person: int, decision: Decision) -> None:
+        if decision.confirmed_name and self._holder(decision.confirmed_name) == NOBODY:
+            self.given_names.setdefault(person, decision.confirmed_name)
+
+    def _is_alone(self, track: int) -> bool:
+        return bool(self.person[track] == NOBODY or (self.person == self.person[track]).sum() == 1)
+
+    def _name_of(self, track: int) -> str:
+        proposed = self.sightings.names[self.proposed_name[track]]
+        is_taken = self._holder(proposed) != NOBODY
+        return self.given_names.get(int(self.person[track]), "" if is_taken else proposed)
+
+    def _holder(self, name: str) -> int:
+        """The person to whom the user has given this name, or NOBODY."""
+        return next((person for person, given in self.given_names.items() if given == name), NOBODY)
+
+    def _namesake(self, name: str, decision: Decision) -> int:
+        """The person who has this name, from the user or from the machine, or NOBODY."""
+        holder = self._holder(name)
+        if holder != NOBODY or decision.namesake == NOBODY:
+            return holder
+        person = int(self.person[decision.namesake])
+        return NOBODY if person in self.given_names or person in self.ignored_people else person
+
+    def _proposed_bearer(self, name: str, track: int) -> int:
+        """A track that the machine has given this name, or NOBODY. That is `track` itself, if it can be."""
+        if name not in self.sightings.names:
+            return NOBODY
+        has_name = self.proposed_name == self.sightings.names.index(name)
+        bearers = np.flatnonzero(has_name & ~self.ignored() & ~np.isin(self.person, list(self.given_names)))
+        if track in bearers:
+            return track
+        return int(bearers[np.argmax(self.sightings.seconds[bearers])]) if len(bearers) else NOBODY
+
+    def _copy(self) -> "EditedCast":
+        """A copy with its own arrays, lists and dicts."""
+        edited = copy.copy(self)
+        vars(edited).update(
+            {name: copy.copy(value) for name, value in vars(self).items() if name != "sightings"}
+        )
+        return edited
 
 
-def _join_whole_people(identify: Identify, plan: _Plan) -> _Plan:
-    """People who are merged, or given one name, bring all their tracks, even if they share a shot."""
-    uses = Counter(row.name for row in plan.rows if row.action == "name")
-    joining = [
-        row for row in plan.rows if row.action == "merge" or (row.action == "name" and uses[row.name] > 1)
-    ]
-    if not joining:
-        return plan
-    one_a_name = {row.name: row for row in plan.rows if row.action == "name"}.values()
-    others = [row for row in plan.rows if row.action not in ("merge", "name")]
-    draft = identify(replace(plan, rows=[*others, *one_a_name]).hints())
-    names = {row.tracks[0]: row.name for row in plan.rows if row.name}
-    together = []
-    for track in sorted({track for row in joining for track in row.tracks}):
-        fellows = _fellows(draft, track)
-        if len({names[each] for each in fellows if each in names}) < 2:  # else the draft took two for one
-            together += [(track, other) for other in fellows]
-    return replace(plan, together=together)
-
-
-def _in_force(rows: Sequence[Placed]) -> list[Placed]:
-    """Of two rows about the same tracks, the later one holds. A name outlasts "ignore": it says whom."""
-    latest: dict[tuple[frozenset[int], bool], Placed] = {}
-    for row in rows:
-        tracks, ignores = frozenset(row.tracks), row.action == "ignore"
-        if row.action != "split track" and len(tracks) == len(row.tracks):
-            for kind in (True, ignores):
-                latest.pop((tracks, kind), None)
-            latest[tracks, ignores] = row
-    return list(latest.values())
-
-
-def _holds(row: Placed, cast: Cast) -> bool:
-    if row.name:
-        return cast.names[row.tracks[0]] == row.name
-    first, second = cast.labels[list(row.tracks)]
-    return (first == second >= 0) == (row.action == "merge")
-
-
-def _fellows(cast: Cast, track: int) -> list[int]:
-    return np.flatnonzero(cast.labels == cast.labels[track]).tolist() if cast.labels[track] >= 0 else []
-
-
-Node = int | str  # a track, or a name
-
-
-class Facts:
-    def __init__(self, ignored: Collection[int]) -> None:
-        self._ignored = set(ignored)
-        self._names: dict[int, str] = {}
-        self._same: list[tuple[int, int]] = []
-        self._different: list[tuple[int, int]] = []
-        self._parent: dict[Node, Node] = {}  # the root of a group that has a name is that name
-        self._foes: dict[Node, set[int]] = defaultdict(set)
-
-    def name(self, track: int, name: str) -> None:
-        if self._join(track, name):
-            self._names[track] = name
-
-    def same(self, first: int, second: int) -> None:
-        if self._join(second, first):
-            self._same.append((first, second))
-
-    def different(self, first: int, second: int) -> None:
-        if self._ignored.isdisjoint((first, second)) and self._root(first) != self._root(second):
-            self._foes[self._root(first)].add(second)
-            self._foes[self._root(second)].add(first)
-            self._different.append((first, second))
-
-    def hints(self) -> Hints:
-        return Hints(self._names, self._same, self._different, sorted(self._ignored))
-
-    def _join(self, first: Node, second: Node) -> bool:
-        if not self._ignored.isdisjoint((first, second)):
-            return False
-        child, root = sorted(map(self._root, (first, second)), key=lambda node: isinstance(node, str))
-        if child != root:
-            if isinstance(child, str) or any(self._root(foe) == root for foe in self._foes[child]):
-                return False
-            self._parent[child] = root
-            self._foes[root] |= self._foes.pop(child)
-        return True
-
-    def _root(self, node: Node) -> Node:
-        while node in self._parent:
-            node = self._parent[node]
-        return node
-
-
-class _Unmatched(Exception):
-    pass
-
-
-class Matcher:
-    """Keeps a note of each correction that points at nothing."""
-
-    def __init__(self, episodes: Sequence[Episode], former_ids: Mapping[str, str]) -> None:
-        self.lengths = {episode.id: episode.footage.seconds for episode in episodes if episode.footage}
-        self.ids = {**former_ids, **{episode.id: episode.id for episode in episodes}}
-        self.notes: list[str] = []
-
-    def skips(self, corrections: Sequence[Correction]) -> dict[str, list[tuple[float, float]]]:
-        """Each episode's ranges to leave out."""
-        skips = defaultdict(list)
-        for correction in corrections:
-            if correction.action == "skip":
-                try:
-                    for episode in self._skipped_episodes(correction):
-                        skips[episode].append(
-                            (correction.spots[0].time, min(correction.until, self.lengths[episode]))
-                        )
-                except _Unmatched as reason:
-                    self.note(correction, reason)
-        return dict(skips)
-
-    def place(self, corrections: Sequence[Correction], episodes: Sequence[Episode]) -> list[Placed]:
-        tracks = {episode.id: episode.footage.tracks for episode in episodes if episode.footage}
-        firsts = dict(zip(tracks, np.cumsum([0, *map(len, tracks.values())]).tolist(), strict=False))
-
-        def track_at(spot: Spot) -> int:
-            episode = self._episode(spot.episode)
-            track = int(tracks_at(tracks[episode], np.array([spot[1:]]))[0])
-            if track < 0:
-                what = "not exactly one face" if np.isnan(spot.x) else f"no face at ({spot.x:g}, {spot.y:g})"
-                raise _Unmatched(f"{episode} has {what} at {spot.time:g} s")
-            return firsts[episode] + track
-
-        placed = []
-        for correction in corrections:
-            if correction.action != "skip":
-                try:
-                    found = tuple(map(track_at, correction.spots))
-                    if len(set(found)) < len(found):
-                        raise _Unmatched("both places are in one track")
-                    placed.append(Placed(correction, found))
-                except _Unmatched as reason:
-                    self.note(correction, reason)
-        return placed
-
-    def note(self, correction: Correction, reason: object) -> None:
-        self.notes.append(f"{correction.where} ({correction.action}) was not applied: {reason}")
-
-    def _skipped_episodes(self, correction: Correction) -> list[str]:
-        spot = correction.spots[0]
-        named = list(self.lengths) if spot.episode == EVERY_EPISODE else [self._episode(spot.episode)]
-        episodes = [episode for episode in named if spot.time < self.lengths[episode]]
-        if not episodes:
-            raise _Unmatched(f"{spot.episode} ends before {spot.time:g} s")
-        until = correction.cells["until"]
-        if re.fullmatch(r"\d+:\d+:00", until) and correction.until > 2 * max(self.lengths.values()):
-            raise _Unmatched(f"a spreadsheet may have made hours of the minutes in {until}: give seconds")
-        return episodes
-
-    def _episode(self, typed: str) -> str:
-        found = [self.ids[typed]] if typed in self.ids else [id for id in self.lengths if _is_like(typed, id)]
-        if len(found) > 1:
-            raise _Unmatched(f"the episode {typed} could be {found[0]} or {found[1]}")
-        if not found or found[0] not in self.lengths:
-            raise _Unmatched(f"no episode {typed} was read")
-        return found[0]
-
-
-def _is_like(typed: str, id: str) -> bool:
-    """Spreadsheets drop the zero of 01, and people leave off a folder."""
-    return f"/{id.casefold()}".endswith(f"/{typed.casefold()}") or (
-        typed.isdecimal() and typed == id.lstrip("0")
-    )
+def _closer_to_second(embeddings: NDArray, first: int, second: int) -> NDArray:
+    """A mask of the rows that go with row `second` and not with row `first`: two-means from those two."""
+    centres = embeddings[[first, second]]
+    for _ in range(SPLIT_PASSES):
+        with_second = embeddings @ (centres[1] - centres[0]) > 0
+        with_second[[first, second]] = False, True
+        centres = unit(group_sums(embeddings, with_second.astype(int), 2))
+    return with_second

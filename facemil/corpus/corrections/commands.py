@@ -1,101 +1,183 @@
-"""`facemil correct`: from the ids in the tables to lasting rows of the corrections file."""
+"""From a command, in the ids of the tables, to rows of the corrections file; and what the rows changed."""
 
-import csv
-import io
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
-from facemil._spreadsheet import guarded, read_sheet
-from facemil._text import is_certain, read_encoded
-from facemil.corpus import latest
-from facemil.corpus.corrections import file as corrections
-from facemil.corpus.folder import Folder, replacing
-from facemil.corpus.latest import write_results
-from facemil.corpus.paths import absolute
-from facemil.errors import InputError, StoreError
-from facemil.export import OUTPUT_FILES
-from facemil.method import Method, make_method
+from facemil.corpus.corrections.file import EVERY_EPISODE, Row, fingerprint_cell
+from facemil.corpus.corrections.places import Places
+from facemil.errors import InputError
 from facemil.result import Result
-from facemil.result.anchors import CORRECTION_COLUMNS, anchor
+from facemil.result.anchors import anchors
 
 USAGES = {
     "name": "WHO NAME",
     "merge": "WHO WHO...",
     "split": "EPISODE:TRACK [EPISODE:TRACK]",
     "ignore": "WHO...",
+    "confirm": "WHO...",
     "skip": "EPISODE FROM [UNTIL]",
+    "undo": "",
 }
-Row = dict[str, str]
+MAX_CHANGES_LISTED = 4
 
 
-def correct(
-    out: str | os.PathLike[str], action: str | None = None, *values: object, method: Method | None = None
-) -> Result:
-    """Add a correction to `out`'s file, as in `correct(out, "name", 3, "Ann")`, and remake the tables.
+class Edit(NamedTuple):
+    """A row to be written, with the indices in the result of the tracks that it points at."""
 
-    With no action, it applies the file as it stands. `method` is needed if the run was given a Method.
-    """
-    out = absolute(out)
-    latest.require(out)
-    with Folder(out) as folder:
-        evidence, result = latest.reopen(out)
-        if method is None:
-            if evidence.method is None:
-                raise StoreError(f"{out} was made with a Method of the caller's own: pass it as method")
-            method = make_method(evidence.method, "builtin")  # no model is run
-        folder.check(OUTPUT_FILES)
-        corrections.read_corrections(out, evidence.corrections)
-        if action is not None:
-            rows = _rows(result, action, [str(value) for value in values])
-            _append(folder, [corrections.parse("the correction", row).cells for row in rows])
-        return write_results(folder, evidence, method, None)
+    cells: Row  # but for those that say where the tracks are
+    tracks: tuple[int, ...] = ()
 
 
-def _rows(result: Result, action: str, words: list[str]) -> list[Row]:
+def edits_of_words(result: Result, places: Places, action: str, words: Sequence[str]) -> list[Edit]:
+    """The edits for a command of `facemil correct`, other than undo."""
     match action, words:
         case "name", [who, name]:
-            track, whole = _find(result, who)
-            renamed = _renamed(result, track, name) if whole else []
-            return [
-                *renamed,
-                {"action": "name" if whole else "name track", "name": name} | _at(result, track),
-            ]
+            track, is_person = _find(result, who)
+            return edits_of_tracks(result, "name" if is_person else "name track", [track], name)
         case "merge", [_, _, *_]:
-            return _merged(result, [_find(result, who)[0] for who in words])
+            return edits_of_tracks(result, "merge", [_find(result, who)[0] for who in words])
         case "split", [_] | [_, _]:
-            row: Row = {"action": action}
-            for who, prefix in zip(words, ("", "other_"), strict=False):
-                track, whole = _find(result, who)
-                if whole:
+            found = [_find(result, who) for who in words]
+            for who, (_, is_person) in zip(words, found, strict=True):
+                if is_person:
                     raise InputError(
                         f"split takes tracks, not the person {who}: give EPISODE:TRACK from tracks.csv"
                     )
-                row |= _at(result, track, prefix)
-            return [row]
-        case "ignore", [_, *_]:
-            found = [_find(result, who) for who in words]
+            other = found[1][0] if len(found) == 2 else None
+            return edits_of_tracks(result, "split", [found[0][0]], other=other)
+        case "ignore" | "confirm", [_, *_]:
+            found = [_find(result, who) for who in dict.fromkeys(words)]
             return [
-                {"action": "ignore" if whole else "ignore track"} | _at(result, track)
-                for track, whole in found
+                Edit({"action": action if is_person else f"{action} track"}, (track,))
+                for track, is_person in found
             ]
         case "skip", [episode, _] | [episode, _, _]:
-            if episode not in (corrections.EVERY_EPISODE, *result.tracks.episodes):
+            cells = dict(zip(("action", "episode", "time", "until"), (action, *words), strict=False))
+            if episode in result.tracks.episodes:
+                cells["fingerprint"] = fingerprint_cell(episode, places.fingerprint(episode))
+            elif episode != EVERY_EPISODE:
                 raise InputError(f"no episode {episode} was read: see episodes.csv, or give '*' for all")
-            return [dict(zip(("action", "episode", "time", "until"), (action, *words), strict=False))]
-    usages = [f"{name} {usage}" for name, usage in USAGES.items() if name == action or action not in USAGES]
-    raise InputError(f"cannot follow {' '.join([action, *words])!r}: write {', or '.join(usages)}")
+            return [Edit(cells)]
+    actions = [action] if action in USAGES else list(USAGES)
+    usages = ", or ".join(f"{name} {USAGES[name]}".strip() for name in actions)
+    raise InputError(f"cannot follow {' '.join([action, *words])!r}: write {usages}")
 
 
-def _merged(result: Result, tracks: list[int]) -> list[Row]:
-    rows = [{"action": "merge"} | _at(result, tracks[0]) | _at(result, each, "other_") for each in tracks[1:]]
-    if named := [track for track in tracks if result.cast.names[track]]:
-        name = result.cast.names[named[0]]
-        rows += [row for track in named for row in _renamed(result, track, name)]
-        rows.append({"action": "name", "name": name} | _at(result, named[0]))
+def edits_of_tracks(
+    result: Result, action: str, tracks: Sequence[int], name: str = "", other: int | None = None
+) -> list[Edit]:
+    """The edits for an action on tracks, as `Editor.apply` describes it."""
+    given = [*tracks] if other is None else [*tracks, other]
+    if not len(tracks) or not all(
+        isinstance(each, Integral) and 0 <= each < len(result.tracks) for each in given
+    ):
+        raise InputError(f"{action} needs the indices of tracks, from 0 up to {len(result.tracks)}")
+    if not isinstance(name, str):
+        raise InputError(f"a name must be text, not {name!r}")
+    tracks = list(dict.fromkeys(map(int, tracks)))
+    match action, other:
+        case "name" | "ignore" | "confirm", None:
+            cells = {"action": action, "name": name if action == "name" else ""}
+            return [Edit(cells, (track,)) for track in _one_for_each_person(result, tracks)]
+        case "name track" | "move", None:
+            return [Edit({"action": action, "name": name}, (track,)) for track in tracks]
+        case "ignore track" | "confirm track", None:
+            return [Edit({"action": action}, (track,)) for track in tracks]
+        case "move", _ if other is not None and tracks != [other]:
+            return [Edit({"action": "move"}, (track, int(other))) for track in tracks if track != other]
+        case "merge", _ if len(set(given)) > 1:
+            return _merged(result, list(dict.fromkeys(map(int, given))))
+        case "split", None:
+            followers = [Edit({"action": "move"}, (track, tracks[0])) for track in tracks[1:]]
+            return [Edit({"action": "split"}, (tracks[0],)), *followers]
+        case "split", _ if other is not None and len(tracks) == 1 and tracks != [other]:
+            return [Edit({"action": "split"}, (tracks[0], int(other)))]
+        case "merge" | "split" | "move", _:
+            raise InputError(f"{action} needs two different people or tracks")
+    raise InputError(f"there is no action {action!r} on these tracks")
+
+
+def rows_of(edits: Sequence[Edit], result: Result, places: Places) -> list[Row]:
+    """Each edit as a row that points at its faces by a video's contents, a time and a point."""
+    tracks = np.array([track for edit in edits for track in edit.tracks], np.int64)
+    spots = zip(result.tracks.episode[tracks].tolist(), anchors(result.tracks, tracks).tolist(), strict=True)
+    rows = []
+    for edit in edits:
+        row = dict(edit.cells)
+        for prefix in ("", "other_")[: len(edit.tracks)]:
+            number, (time, x, y) = next(spots)
+            episode = result.tracks.episodes[number]
+            row[f"{prefix}episode"] = episode
+            row[f"{prefix}time"] = str(time)
+            row[f"{prefix}x"], row[f"{prefix}y"] = str(int(x)), str(int(y))
+            row[f"{prefix}fingerprint"] = fingerprint_cell(episode, places.fingerprint(episode))
+        rows.append(row)
     return rows
+
+
+def describe_change(before: Result, after: Result) -> str:
+    """One sentence on the tracks whose person or name differs."""
+    if before.episodes is not after.episodes:
+        return (
+            f"the cast was found again: {len(after.people)} people in {_count(len(after.tracks))}, "
+            f"where there were {len(before.people)} in {len(before.tracks)}"
+        )
+    old, new = _identities(before), _identities(after)
+    changed = np.flatnonzero((old != new) | (before.cast.names != after.cast.names))
+    if not len(changed):
+        confirmed = len(after.confirmed) - len(before.confirmed)
+        if confirmed:
+            return f"{_count(abs(confirmed))} {'now' if confirmed > 0 else 'no longer'} confirmed"
+        return "no track changed"
+    columns = (column[changed].tolist() for column in (old, before.cast.names, new, after.cast.names))
+    moves = Counter(zip(*columns, strict=True))
+    parts = [
+        f"{_count(count)} of {_label(*move[:2])} -> {_label(*move[2:])}"
+        for move, count in moves.most_common(MAX_CHANGES_LISTED)
+    ]
+    if len(moves) > MAX_CHANGES_LISTED:
+        parts.append(f"{_count(len(changed))} in all")
+    return "; ".join(parts)
+
+
+IGNORED = -2
+
+
+def _identities(result: Result) -> np.ndarray:
+    """Each track's person, with -1 for nobody and IGNORED for an ignored one."""
+    identities = result.cast.labels.copy()
+    identities[np.asarray(result.ignored, np.int64)] = IGNORED
+    return identities
+
+
+def _label(person: int, name: str) -> str:
+    if person < 0:
+        return "the ignored" if person == IGNORED else name or "nobody"
+    return f"person {person} ({name})" if name else f"person {person}"
+
+
+def _count(tracks: int) -> str:
+    return "1 track" if tracks == 1 else f"{tracks} tracks"
+
+
+def _merged(result: Result, tracks: list[int]) -> list[Edit]:
+    """The first name among them is written too, so that no later run changes it."""
+    edits = [Edit({"action": "merge"}, (tracks[0], other)) for other in tracks[1:]]
+    if named := [track for track in tracks if result.cast.names[track]]:
+        edits.append(Edit({"action": "name", "name": result.cast.names[named[0]]}, (named[0],)))
+    return edits
+
+
+def _one_for_each_person(result: Result, tracks: list[int]) -> list[int]:
+    chosen: dict[int, int] = {}
+    for track in tracks:
+        person = int(result.cast.labels[track])
+        chosen.setdefault(person if person >= 0 else -1 - track, track)
+    return list(chosen.values())
 
 
 def _find(result: Result, who: str) -> tuple[int, bool]:
@@ -108,46 +190,13 @@ def _find(result: Result, who: str) -> tuple[int, bool]:
             raise InputError(f"{episode} has no track {number}: it has {stop - first}, numbered from 0")
         return first + int(number), False
     cast = result.cast
-    names = [name for name in set(cast.names) if name and name.casefold() == who.strip().casefold()]
-    named = np.isin(cast.names, [who] if who in names else names)
-    theirs = cast.labels == int(who) if who.isdecimal() else named
+    if who.isdecimal():
+        theirs = cast.labels == int(who)
+    else:
+        alike = sorted(name for name in set(cast.names.tolist()) if name.casefold() == who.strip().casefold())
+        name = who if who in alike or not alike else alike[0]
+        theirs = (cast.names == name) & bool(name)
     if not theirs.any():
         raise InputError(f"{who!r} is no person or name in cast.csv, and no EPISODE:TRACK in tracks.csv")
-    return int(np.argmax(np.where(theirs, result.tracks.seconds, -1))), True
-
-
-def _at(result: Result, track: int, prefix: str = "") -> Row:
-    columns = (prefix + column for column in ("episode", "time", "x", "y"))
-    return dict(zip(columns, map(str, anchor(result.tracks, track)), strict=True))
-
-
-def _renamed(result: Result, track: int, name: str) -> list[Row]:
-    """Earlier rows again, with the new name: two names on one person would split them in two."""
-    old = result.cast.names[track]
-    columns = ("episode", "time", "x", "y")
-    rows = {tuple(row[each] for each in columns): row for row in result.corrections if row["name"]}
-    return [{**row, "name": name} for row in rows.values() if row["name"] == old != name]
-
-
-def _append(folder: Folder, rows: Iterable[Mapping[str, str]]) -> None:
-    """Keeps whatever the file holds, comments and columns of the user's own included."""
-    path: Path = folder.out / corrections.FILE
-    text, delimiter, encoding = "", ",", "utf-8"
-    columns: Sequence[str] = ()
-    if path.exists():
-        sheet = read_sheet(path, "action", CORRECTION_COLUMNS)
-        text, encoding = read_encoded(path)
-        text, delimiter, columns = text.rstrip("\r\n") + "\n", sheet.delimiter, sheet.columns
-    lines = io.StringIO()
-    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
-    if not {*CORRECTION_COLUMNS} <= {*columns}:
-        writer.writerow(columns := CORRECTION_COLUMNS)
-    distinct = dict.fromkeys(tuple(guarded(row.get(column, "")) for column in columns) for row in rows)
-    writer.writerows(distinct)
-    # The mark tells a spreadsheet that it is UTF-8. A guessed code page stays, in case it is wrong.
-    try:
-        data = (text + lines.getvalue()).encode("utf-8-sig" if is_certain(text, encoding) else encoding)
-    except UnicodeError:
-        raise InputError(f"{path} cannot hold these letters: save it as UTF-8, and try again") from None
-    with replacing(folder.store, path.resolve()) as file:
-        file.write(data)
+    longest_track = np.argmax(np.where(theirs, result.tracks.seconds, -1))
+    return int(longest_track), True
