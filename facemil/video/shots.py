@@ -73,7 +73,6 @@ class ShotParams:
 
     # Fades. A blank stretch that is shorter than its minimum is part of a transition, not a shot.
     faint_contrast: float = 6  # at which a fading picture may lose all its edges at once
-    faded_share: float = 0.25  # of the next shot's contrast: a picture with less has faded out
     max_fade_seconds: float = 3.0
     min_blank_seconds: float = 0.3
     min_faded_blank_seconds: float = 1.0
@@ -415,11 +414,11 @@ class BoundaryDetector:
         inside = [thumbnail for thumbnail in window if lowest < weights[thumbnail] < highest]
         for thumbnail in inside:
             thumbnail.is_blended = True
-        # A fade that stops short of a blank picture looks like two dissolves, with a faint picture between.
+        # A fade that stops short of a blank picture looks like several dissolves, near a faint picture.
         recent = self._past[self._index_at(inside[0].time - PARAMS.min_faded_blank_seconds) :]
         faintest = min(thumbnail.contrast for thumbnail in recent)
-        is_fading_in = self._was_gradual and faintest < PARAMS.faded_share * window[-1].contrast
-        min_seconds = PARAMS.min_faded_blank_seconds if is_fading_in else PARAMS.min_shot_seconds
+        is_within_fade = self._was_gradual and faintest < PARAMS.faint_contrast
+        min_seconds = PARAMS.min_faded_blank_seconds if is_within_fade else PARAMS.min_shot_seconds
         if inside[0].time - self._transition_end >= min_seconds:
             unreleased = (thumbnail for thumbnail in window if thumbnail.time > self.released_until)
             halfway = next(thumbnail for thumbnail in unreleased if weights[thumbnail] >= 0.5)

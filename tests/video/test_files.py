@@ -1,14 +1,15 @@
 """Files as people have them: each gives the clean clip's times, pictures and shots, or says what is wrong."""
 
 import io
-import re
 import socket
+import struct
 from fractions import Fraction
 
 import av
 import cv2
 import numpy as np
 import pytest
+from video.helpers import read, with_sound
 
 from facemil.errors import VideoError
 from facemil.video.decode import open_video
@@ -17,11 +18,6 @@ from facemil.video.shots import find_shots, shot_times
 SHOTS = np.array([[0, 0.92], [0.92, 2], [2, 3]])
 TIMES = np.arange(75) / 25
 FINE = {"qmin": 2, "qmax": 3}
-
-
-def read(source):
-    with open_video(source, exact=True) as video:
-        return list(video), video.damage
 
 
 def distance(first, second):
@@ -50,16 +46,6 @@ def remux(source, path, shift=0, stored_order=False):
             packet.stream = stream
             new.mux(packet)
     return path
-
-
-def with_sound(seconds):
-    def prepare(container, _):
-        stream = container.add_stream("flac", 8000, layout="mono")
-        sound = av.AudioFrame.from_ndarray(np.zeros((1, seconds * 8000), np.int16), "s16", "mono")
-        sound.sample_rate, sound.pts = 8000, 0
-        container.mux(stream.encode(sound) + stream.encode())
-
-    return prepare
 
 
 @pytest.mark.parametrize(
@@ -208,46 +194,6 @@ def test_one_frame(shot, save, tmp_path, size):
     assert find_shots(save(tmp_path / "a.mp4", shot(1, 1, size=size))).tolist() == [[0, 0.04]]
 
 
-@pytest.mark.parametrize("name", ["a.mkv", "a.avi", "a.flv"])
-def test_a_file_cut_short_keeps_its_start(film, save, tmp_path, name):
-    path = save(tmp_path / name, film)
-    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
-    frames, damage = read(path)
-    assert 23 < len(frames) < 60
-    assert re.search(r"of 3\.\d s: the file is cut short", damage)
-
-
-@pytest.mark.parametrize(
-    ("name", "codec"), [("a.mp4", "libx264"), ("a.ts", "libx264"), ("a.mkv", "rawvideo")]
-)
-def test_a_hole_is_reported_and_the_rest_is_read(film, save, tmp_path, name, codec):
-    path = save(tmp_path / name, film * 4, codec, gop_size=5, qmax=1)
-    data = bytearray(path.read_bytes())
-    third = len(data) // 3
-    data[third : third + third // 2] = bytes(third // 2)
-    frames, damage = read(io.BytesIO(data))
-    assert frames[-1].time == pytest.approx(11.96)
-    assert "damaged, first at about" in damage
-
-
-def test_a_stream_that_changes_its_number_midway_is_not_lost_in_silence(film, save, tmp_path):
-    def renumber(_, stream):
-        stream.id = 300
-
-    lossless = {"qp": "0", "g": "5"}
-    first = save(tmp_path / "a.ts", film * 4, options=lossless)
-    second = save(tmp_path / "b.ts", film * 4, options=lossless, prepare=renumber)
-    frames, damage = read(io.BytesIO(first.read_bytes() + second.read_bytes()))
-    assert len(frames) == 300
-    assert damage.startswith("the picture ends at 12.0 s")
-
-
-def test_a_recording_may_start_between_keyframes(film, save, tmp_path):
-    data = save(tmp_path / "a.ts", film, options={"x264-params": "keyint=25:scenecut=0"}).read_bytes()
-    frames, damage = read(io.BytesIO(data[188 * 6 :]))
-    assert (len(frames), damage) == (50, "")
-
-
 @pytest.mark.parametrize(
     ("name", "spoil", "cause"),
     [
@@ -291,20 +237,79 @@ def test_a_playlist_opens_nothing(clean, tmp_path, name):
             server.accept()
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi"])
-def test_random_damage_gives_rising_times_or_our_own_error(film, save, tmp_path, name):
-    whole, rng = (
-        np.frombuffer(save(tmp_path / name, film[:30]).read_bytes(), np.uint8),
-        np.random.default_rng(0),
-    )
-    readable = 0
-    for _ in range(25):
-        data = whole.copy()
-        data[rng.integers(len(data), size=12)] = rng.integers(256, size=12)
-        try:
-            shots = find_shots(io.BytesIO(data))
-        except VideoError:
-            continue
-        readable += 1
-        assert (shots[:, 1] > shots[:, 0]).all()
-    assert readable > 5
+def test_an_edit_list_of_two_entries(film, save, tmp_path):
+    path = save(tmp_path / "a.mp4", film, options={"x264-params": "keyint=20:scenecut=0:bframes=0"})
+    data = bytearray(path.read_bytes())
+    # The index is last in the file, so it can grow. Each entry is milliseconds long, from a media time.
+    entries = struct.pack(">IIIiIIiI", 0, 2, 800, 0, 1 << 16, 600, 12800 * 56 // 25, 1 << 16)
+    at = data.rindex(b"elst") + 4
+    data[at : at + 20] = entries
+    for box in (b"elst", b"edts", b"trak", b"moov"):
+        at = data.rindex(box) - 4
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) + 12).to_bytes(4)
+    frames, damage = read(io.BytesIO(data))
+    assert (len(frames), damage) == (35, "")
+    assert distance(frames[20].rgb(), film[56]) < 6
+    assert find_shots(io.BytesIO(data)) == pytest.approx(np.array([[0, 0.8], [0.8, 1.4]]))
+
+
+@pytest.mark.parametrize("is_squeezed", [False, True])
+@pytest.mark.parametrize("mode", ["left_right", "right_left", "top_bottom", "bottom_top", "in the stream"])
+def test_one_eye_of_a_3d_film_is_read(film, save, tmp_path, mode, is_squeezed):
+    def packed(left):
+        eyes = [255 - left, left] if mode in ("right_left", "bottom_top") else [left, 255 - left]
+        both = np.concatenate(eyes, axis=0 if "top" in mode else 1)
+        return cv2.resize(both, (192, 108), interpolation=cv2.INTER_AREA) if is_squeezed else both
+
+    def declare(_, stream):
+        stream.metadata["stereo_mode"] = mode
+
+    way = {"options": {"x264-params": "frame-packing=3"}} if mode == "in the stream" else {"prepare": declare}
+    assert_clean(save(tmp_path / "a.mkv", list(map(packed, film)), **way), film, error=9)
+
+
+BT2020 = np.array([[0.2627, 0.678, 0.0593], [-0.13963, -0.36037, 0.5], [0.5, -0.45979, -0.04021]])
+YCGCO = np.array([[0.25, 0.5, 0.25], [-0.25, 0.5, -0.25], [0.5, 0, -0.5]])
+
+
+def ictcp(rgb):
+    """As BT.2100 defines it, in linear light, with a power for its transfer curve."""
+    lms = (rgb**2.4 @ np.array([[1688, 683, 99], [2146, 2951, 309], [262, 462, 3688]]) / 4096) ** (1 / 2.4)
+    return lms @ np.array([[2048, 6610, 17933], [2048, -13613, -17390], [0, 7003, -543]]) / 4096
+
+
+@pytest.mark.parametrize(
+    ("tags", "convert", "error"),
+    [
+        ("colormatrix=bt2020c", lambda rgb: rgb @ BT2020.T, 4),
+        ("colormatrix=chroma-derived-nc", lambda rgb: rgb @ BT2020.T, 4),
+        ("colormatrix=bt2020nc:transfer=log100:colorprim=smpte428", lambda rgb: rgb @ BT2020.T, 4),
+        ("colormatrix=YCgCo", lambda rgb: rgb @ YCGCO.T, 4),
+        ("colormatrix=ICtCp", ictcp, 9),
+    ],
+)
+@pytest.mark.parametrize("pixels", ["yuv420p", "yuv444p10le"])
+def test_rare_colour_matrices(film, tmp_path, tags, convert, error, pixels):
+    yuv = np.clip(convert(film[0] / 255) * [219, 224, 224] + [16, 128, 128], 0, 255).round().astype(np.uint8)
+    picture = av.VideoFrame.from_ndarray(yuv.transpose(2, 0, 1).copy(), "yuv444p").reformat(format=pixels)
+    with av.open(tmp_path / "a.h264", "w") as container:
+        options = {"x264-params": tags, "qp": "5"}
+        stream = container.add_stream("libx264", 25, options, width=192, height=108, pix_fmt=pixels)
+        container.mux(stream.encode(picture) + stream.encode())
+    (frame,), _ = read(tmp_path / "a.h264")
+    assert distance(frame.rgb(), film[0]) < error
+    assert distance(frame.rgb(96), cv2.resize(film[0], (96, 54), interpolation=cv2.INTER_AREA)) < error + 3
+    assert distance(frame.crop(np.eye(2, 3), (192, 108)), film[0]) < error
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.avi", "a.h264", "joined.ts"])
+def test_reading_from_a_time_gives_the_frames_of_a_whole_read(film, save, tmp_path, name):
+    path = save(tmp_path / name, film, options={"x264-params": "keyint=20:scenecut=0"})
+    if name == "joined.ts":
+        path.write_bytes(path.read_bytes() * 2)
+    every, _ = read(path)
+    for start in (0.01, 0.79, 0.81, 2.5, every[-1].time + 0.01, 100):
+        with open_video(path, exact=True, start=start) as video:
+            frames = [(frame.time, frame.luma.tobytes()) for frame in video]
+        assert frames == [(frame.time, frame.luma.tobytes()) for frame in every if frame.end > start]
+        assert video.damage == ""

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 import threading
@@ -101,12 +102,21 @@ def test_a_caller_may_reuse_one_array(film):
         ([(0, np.zeros((8, 8, 3)))], InputError, "uint8"),
         ([np.zeros((8, 8, 3), np.uint8)], InputError, "seconds, RGB array"),
         ([(np.nan, np.zeros((8, 8, 3), np.uint8))], InputError, "must rise"),
+        ([("now", np.zeros((8, 8, 3), np.uint8))], InputError, "seconds, RGB array"),
         (7, InputError, "a video is a path"),
+        (b"a.mp4", InputError, "not bytes"),
+        (io.StringIO("text"), InputError, "binary file"),
     ],
 )
 def test_unusable_pictures_are_named(source, error, message):
     with pytest.raises(error, match=message):
         find_shots(source)
+
+
+@pytest.mark.parametrize("argument", [{"threads": "2"}, {"threads": 1.5}, {"start": None}, {"start": -1}])
+def test_wrong_arguments_are_named(clean, argument):
+    with pytest.raises(InputError, match=next(iter(argument))), open_video(clean, **argument):
+        pass
 
 
 def test_a_written_video_reads_back(film, tmp_path):

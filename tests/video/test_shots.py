@@ -97,6 +97,23 @@ def test_a_fade_out_and_in_has_one_boundary(shot, colour):
     assert {22, 25, 38, 41} <= set(blended) <= set(range(13, 50))
 
 
+@pytest.mark.parametrize("colour", [0, 255])
+@pytest.mark.parametrize(("out", "back"), [(4, 20), (12, 12), (30, 30)])
+def test_a_fade_that_never_goes_quite_blank_has_one_boundary(shot, colour, out, back):
+    weights = np.r_[np.ones(30), np.linspace(1, 0.1, out), [0.1] * 4, np.linspace(0.1, 1, back), np.ones(20)]
+    views = shot(1, 32 + out) + shot(2, 22 + back)
+    pictures = [
+        np.uint8(weight * view + (1 - weight) * colour) for weight, view in zip(weights, views, strict=True)
+    ]
+    (start,), _ = marks(pictures)
+    assert 30 <= start <= 34 + out + back
+
+
+def test_two_dissolves_close_together_are_both_found(shot):
+    first, second = marks(mix(mix(shot(1, 30), shot(2, 16), 4), shot(3, 30), 4))[0]
+    assert 26 <= first <= 30 and 38 <= second <= 42
+
+
 def test_a_long_black_stretch_is_a_shot(shot):
     assert marks(shot(1, 20) + flat(0, 12) + shot(1, 20)) == ([20, 32], [])
     first, second = marks(mix(shot(1, 30), flat(0, 50), 10) + mix(flat(0, 10), shot(2, 30), 10))[0]
