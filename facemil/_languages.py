@@ -1,15 +1,32 @@
-"""Language codes, as files and users give them."""
+"""Languages as file names and containers spell them."""
 
-# A language has up to three codes. Those whose first two letters are not its short code are listed.
-SHORT_CODES = {
-    "bul": "bg", "ces": "cs", "chi": "zh", "cze": "cs", "dut": "nl", "est": "et", "ger": "de", "gre": "el",
-    "ice": "is", "ind": "id", "jpn": "ja", "lav": "lv", "lit": "lt", "may": "ms", "per": "fa", "pol": "pl",
-    "por": "pt", "rum": "ro", "slk": "sk", "slo": "sk", "spa": "es", "swe": "sv", "tur": "tr", "ben": "bn",
-    "fil": "tl", "und": "",
+from functools import cache
+
+# What subtitle sites write besides ISO 639.
+OTHER_NAMES = {
+    "brazilian": "pt", "pob": "pt", "chs": "zh", "cht": "zh", "mandarin": "zh", "cantonese": "zh",
+    "farsi": "fa", "fil": "tl", "filipino": "tl", "greek": "el", "deutsch": "de", "español": "es",
+    "français": "fr", "italiano": "it", "nederlands": "nl", "português": "pt", "svenska": "sv",
 }  # fmt: skip
 
 
-def short_code(code: str | None) -> str:
-    """The two-letter code for a code such as "de", "ger" or "pt-BR". It is "" for no language."""
-    code = (code or "").lower()[:3]
-    return SHORT_CODES.get(code, code[:2])
+def language_code(text: str) -> str:
+    """The two-letter code for a language's code or English name, or "" if `text` is neither.
+
+    "sv", "swe", "sv-FI" and "Swedish" all give "sv".
+    """
+    language = text.casefold().replace("_", "-").partition("-")[0]
+    return _codes().get(language, "")
+
+
+@cache
+def _codes() -> dict[str, str]:
+    from babelfish import LANGUAGE_MATRIX
+
+    codes = dict(OTHER_NAMES)
+    for language in LANGUAGE_MATRIX:
+        if language.alpha2:
+            name = language.name.casefold().partition(" (")[0]
+            for spelling in (language.alpha2, language.alpha3, language.alpha3b or language.alpha3, name):
+                codes[spelling] = language.alpha2
+    return codes

@@ -52,7 +52,7 @@ def _cpu_quota(root: Path = Path("/")) -> float:
 
 def thread_count(n_threads: int | None) -> int:
     """`n_threads`, checked. None or -1 means OMP_NUM_THREADS, else every core that this process may use."""
-    if n_threads is None or n_threads == -1:
+    if n_threads is None or (isinstance(n_threads, Integral) and n_threads == -1):
         setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         if setting.isdecimal() and int(setting):
             return min(int(setting), _MOST_THREADS)

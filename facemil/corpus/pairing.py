@@ -1,76 +1,348 @@
-"""Which subtitles and transcripts belong to which video, going by their names."""
+"""Which subtitles and transcripts (the sidecars) belong to which video, going by their names.
+
+Each sidecar looks for its video in three steps:
+
+1. It keeps to the nearest folder above it that holds videos, and tries the videos beside it first.
+2. It tries what its video may be called, from the closest match to the loosest: its own name, that name
+   without tags, its episode's number, its title, and its folder's name.
+3. It leaves out videos of another show, season or part. If different episodes still fit, it takes none.
+"""
 
 import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import chain, islice, product
 from pathlib import Path
+from typing import Literal, NamedTuple
 
-NUMBER = re.compile(
-    r"(?<![a-z\d])(?:s(?:eason)?[ ._-]?(\d{1,4})[ ._,-]*e(?:p|pisode)?[ ._-]?|(\d{1,2})x)(\d{1,3})(?!\d)"
+from facemil._languages import language_code
+from facemil.corpus.file_names import (
+    FileName,
+    folded,
+    is_only_tags,
+    parse_folder_name,
+    parse_name,
+    shorter_stems,
+    tag_words,
 )
-WORDS = "forced|sdh|default|english|french|german|spanish|italian|portuguese|subtitles|transcript|script"
-# Short words such as "en" and "pt-BR" count only behind a dot or an underscore: "Pilot - Two" is a title.
-TAG = re.compile(rf"(?:[._][a-z]{{2,3}}(?:-[a-z\d]{{2,4}})?|[ ._-]+(?:{WORDS}))$")
+from facemil.dialogue import SUBTITLE_SUFFIXES
+
+SEASON_LEVELS = 3  # how far above a file its season's folder may be, as in Season 1/Subs/NAME/English.srt
+MAX_TIED_VIDEOS = 20  # more than this are not versions of one episode, and the search can stop
+FILM_AND_LABEL = re.compile(r"(.*\(\d{4}\)[^.]*)\.")  # Jellyfin allows any label after a film's name
+
+
+class _Key(NamedTuple):
+    """Something that a video is known by. The keys of one video are in `_video_keys`."""
+
+    kind: Literal["stem", "title", "episode", "any"]
+    text: str = ""
+    season: int | None = None
+    episode: int = 0
+
+
+ANY_VIDEO = _Key("any")  # for a sidecar whose name says nothing, such as script.txt
+
+
+@dataclass(frozen=True, eq=False)
+class _Folder:
+    """What the folders above a file say about it."""
+
+    paths: tuple[Path, ...]  # the file's own folder first
+    names: tuple[FileName, ...]  # of those paths
+    titles: frozenset[str]
+    season: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class _File:
+    path: Path
+    folder: _Folder
+    name: FileName  # with the season, the show and its year filled in from the folders
+
+
+class _Match(NamedTuple):
+    video: Path
+    looseness: int  # 0 for the very same name
+    assumed_show: str  # the sidecar's show, if the video names none
 
 
 def pair(
-    videos: Collection[Path], sidecars: Collection[Path], language: str | None
+    videos: Collection[Path],
+    sidecars: Collection[Path],
+    language: str | None,
+    extras: Collection[Path] = (),
+    originals: Mapping[Path, Path] | None = None,
 ) -> dict[Path, list[Path]]:
-    """Each video's sidecars, likeliest first. One that fits different episodes equally well goes to none."""
-    named: dict[object, list[Path]] = defaultdict(list)
-    for video in videos:
-        for key in {_folded(video.stem), _folded(video.name), _number(video)} - {None}:
-            named[key].append(video)
-    video_folders = {video.parent for video in videos}
-    found: dict[Path, list[tuple[object, Path]]] = defaultdict(list)
+    """Each video's sidecars, likeliest first. A video with none is left out.
+
+    Args:
+        videos: All the videos that a sidecar could be for.
+        sidecars: The subtitles and transcripts.
+        language: The language to prefer. By default it is a file with no language, and then English.
+        extras: Those of `videos` that take only a sidecar of their own name, such as samples.
+        originals: For each of `videos` that is a copy, the video that takes its sidecars.
+    """
+    originals = originals or {}
+    index = _VideoIndex(videos, sidecars, extras, originals)
+    ranked: dict[Path, list[tuple[tuple, Path, str]]] = defaultdict(list)
     for sidecar in sidecars:
-        # Beside videos, a sidecar is for one of them, and never for a namesake in another season.
-        beside_videos = sidecar.parent in video_folders
-        ranks = {
-            video: (*_distance(video, sidecar), looseness)
-            for looseness, key in reversed(list(enumerate(_keys(sidecar, beside_videos))))
-            for video in named.get(key, ())
-            if not beside_videos or sidecar.parent in video.parents
-        }
-        least = min(ranks.values(), default=(0,))
-        best = [video for video, rank in ranks.items() if rank == least]
-        if len({video.with_suffix("") for video in best}) == 1:
-            for video in best:
-                found[video].append(((_preference(video, sidecar, language), least), sidecar))
-    return {video: [sidecar for _, sidecar in sorted(choices)] for video, choices in found.items()}
+        for video, looseness, show in index.videos_for(sidecar):
+            is_for_a_copy = video in originals
+            is_elsewhere = video.parent != sidecar.parent
+            rank = (*_language_rank(video, sidecar, language), is_for_a_copy, is_elsewhere, looseness)
+            ranked[originals.get(video, video)].append((rank, sidecar, show))
+
+    found = {}
+    for video, choices in ranked.items():
+        # A video that names no show cannot choose between the files of two shows.
+        is_contested = len({show for _, _, show in choices if show}) > 1
+        usable = [sidecar for _, sidecar, show in sorted(choices) if not (show and is_contested)]
+        found[video] = list(dict.fromkeys(usable))
+    return found
 
 
-def _keys(sidecar: Path, beside_videos: bool) -> Iterator[object]:
-    """What the sidecar's video may be called, the closest match first."""
-    stem = _folded(sidecar.stem)
-    yield stem
-    while tag := TAG.search(stem):
-        yield (stem := stem[: tag.start()])
-    yield _number(sidecar)
-    if not beside_videos:
-        yield _folded(sidecar.parent.name)  # as in Subs/NAME/English.srt
+class _VideoIndex:
+    """The videos, listed under each name that a sidecar may know them by, and each folder above them."""
+
+    def __init__(
+        self,
+        videos: Collection[Path],
+        sidecars: Collection[Path],
+        extras: Collection[Path],
+        originals: Mapping[Path, Path],
+    ) -> None:
+        self._originals = originals
+        self._folder = cache(self._read_folder)
+        video_names = {video: self._video_name(video) for video in videos}
+        video_folders = {self._folder(video.parent) for video in videos}
+        self._folders_with_videos = {path for folder in video_folders for path in folder.paths}
+        self._video_titles = {name.title for name in video_names.values()} - {""}
+        self._video_labels = self._video_titles.union(*(folder.titles for folder in video_folders))
+        self._shows = self._find_shows(video_folders, sidecars)
+
+        # By (place, key). A place is the video's own `_Folder`, the path of a folder above it, or a title.
+        self._videos: dict[tuple[Hashable, _Key], list[_File]] = defaultdict(list)
+        for video, name in video_names.items():
+            file = self._with_folders(video, name)
+            places = {file.folder, *file.folder.paths, file.name.title, *file.folder.titles}
+            for place_and_key in product(places, _video_keys(file, is_extra=video in extras)):
+                self._videos[place_and_key].append(file)
+
+    def videos_for(self, path: Path) -> list[_Match]:
+        """The sidecar's video. It has several if they are one episode, or if it is a double transcript."""
+        folder = self._folder(path.parent)
+        home = next((above for above in folder.paths if above in self._folders_with_videos), None)
+        if home is None:
+            return []
+        for looseness, (sidecar, keys) in enumerate(self._guesses(path, folder, home)):
+            found = [self._fitting(sidecar, home, key) for key in keys]
+            if not all(self._are_one_episode(videos, path) for videos in found):
+                return []
+            if any(found):
+                return [
+                    _Match(video.path, looseness, "" if video.name.title else sidecar.name.title)
+                    for video in chain(*found)
+                ]
+        return []
+
+    def _guesses(self, path: Path, folder: _Folder, home: Path) -> Iterator[tuple[_File, list[_Key]]]:
+        """Each reading of the sidecar's name, with the keys of its video. The closest match comes first."""
+        stems = shorter_stems(folded(path.stem))
+        for stem in stems:
+            yield self._with_folders(path, parse_name(stem)), [_Key("stem", stem)]
+
+        names_no_video = is_only_tags(stems[0])
+        if not names_no_video:
+            for stem in stems:
+                sidecar = self._with_folders(path, parse_name(stem))
+                yield sidecar, [_Key("title", sidecar.name.plain)]
+                yield from ((sidecar, keys) for keys in _episode_keys(sidecar))
+            if film := FILM_AND_LABEL.match(stems[0]):
+                yield self._with_folders(path, parse_name(film[1])), [_Key("stem", film[1])]
+
+        if path.parent != home and not parse_name(stems[0]).is_explicit:  # as in Subs/NAME/English.srt
+            sidecar = self._with_folders(path, parse_name(path.parent.name))
+            yield sidecar, [_Key("stem", folded(path.parent.name))]
+            yield sidecar, [_Key("title", sidecar.name.plain)]
+            if sidecar.name.is_explicit:
+                yield from ((sidecar, keys) for keys in _episode_keys(sidecar))
+
+        folders_between = folder.names[: folder.paths.index(home)]
+        if names_no_video and all(not name.title or is_only_tags(name.title) for name in folders_between):
+            yield self._with_folders(path, FileName("")), [ANY_VIDEO]
+
+    def _fitting(self, sidecar: _File, home: Path, key: _Key) -> list[_File]:
+        """The videos under `home` that are listed under `key`, and that nothing speaks against."""
+        beside = self._videos.get((sidecar.folder, key), [])
+        if beside and key.kind == "stem":
+            return beside  # the same name in the same folder needs no other evidence
+        # A video that fits is in each of these lists, so the shortest is enough.
+        places = [home, *self._labels_to_share(sidecar)]
+        further = min((self._videos.get((place, key), []) for place in places), key=len)
+        for candidates in (beside, further):
+            fitting = (video for video in candidates if self._fits(sidecar, video, key, home))
+            if videos := list(islice(fitting, MAX_TIED_VIDEOS + 1)):
+                same_rest = [video for video in videos if video.name.rest == sidecar.name.rest]
+                return same_rest if sidecar.name.rest and same_rest else videos
+        return []
+
+    def _labels_to_share(self, sidecar: _File) -> Collection[str]:
+        """A title that some video has, in its name or a folder, must be one of the sidecar's video's too."""
+        if sidecar.name.title:
+            return self._video_titles & {sidecar.name.title}
+        return self._video_labels & sidecar.folder.titles
+
+    def _fits(self, sidecar: _File, video: _File, key: _Key, home: Path) -> bool:
+        ours, theirs = sidecar.name, video.name
+        if _differ(ours.year, theirs.year) or _differ(ours.country, theirs.country):
+            return False
+        if _differ(ours.part, theirs.part) or not self._is_same_show(sidecar, video):
+            return False
+        if key.kind == "episode":
+            # A bare number proves little: "01 - Intro" is not "01 - Budget".
+            if not (ours.is_explicit or theirs.is_explicit) and _differ(ours.rest, theirs.rest):
+                return False
+            if _is_subtitles(sidecar.path) and key.episode != theirs.episodes[0]:
+                return False  # they are timed from the start of their own episode
+        elif _differ(ours.season, theirs.season):
+            return False
+        return home in video.folder.paths
+
+    def _is_same_show(self, sidecar: _File, video: _File) -> bool:
+        ours, theirs = sidecar.name.title, video.name.title
+        if not ours or not theirs:
+            return all(
+                label == theirs or label in video.folder.titles for label in self._labels_to_share(sidecar)
+            )
+        if ours in self._video_titles:
+            return ours == theirs
+        return ours in video.folder.titles or _is_short_for(ours, theirs)
+
+    def _are_one_episode(self, videos: list[_File], sidecar: Path) -> bool:
+        """True also for the versions of an episode. Its parts share a transcript, but not subtitles."""
+        if len({self._originals.get(video.path, video.path) for video in videos}) <= 1:
+            return True
+        episodes = set()
+        for video in videos:
+            name = video.name
+            which = (name.title, name.season, name.episodes) if name.is_explicit else (name.plain, name.year)
+            episodes.add((video.folder, which, name.part if _is_subtitles(sidecar) else ""))
+        return len(episodes) == 1 and len(videos) <= MAX_TIED_VIDEOS
+
+    def _read_folder(self, path: Path) -> _Folder:
+        paths: tuple[Path, ...] = (path,)
+        names: tuple[FileName, ...] = (parse_folder_name(path.name),)
+        if path.parent != path:
+            above = self._folder(path.parent)
+            paths += above.paths
+            names += above.names
+        seasons = (name.season for name in names[:SEASON_LEVELS] if name.season is not None)
+        titles = frozenset(name.title for name in names if name.title)
+        return _Folder(paths, names, titles, next(seasons, None))
+
+    def _video_name(self, video: Path) -> FileName:
+        """A download may have the episode's name on its folder only."""
+        name = parse_name(video.stem)
+        folder_name = self._folder(video.parent).names[0]
+        if folder_name.is_explicit and not name.is_explicit:
+            return replace(folder_name, part=name.part)
+        return name
+
+    def _find_shows(self, video_folders: set[_Folder], sidecars: Collection[Path]) -> set[str]:
+        """The titles that are known to be shows. A folder's title may as well be "downloads"."""
+        shows = self._video_titles | {parse_name(sidecar.stem).title for sidecar in sidecars}
+        # In a library of several shows, each has a folder of seasons.
+        in_seasons = [folder for folder in video_folders if folder.names[0].season is not None]
+        above_seasons = {folder.names[0].title or folder.names[1].title for folder in in_seasons}
+        if len(above_seasons) > 1:
+            shows |= above_seasons
+        # So are the folders beside a show's, in a tree that holds only sidecars.
+        siblings = defaultdict(set)
+        for folder in {self._folder(sidecar.parent) for sidecar in sidecars}:
+            for path, name in zip(folder.paths, folder.names, strict=True):
+                if path.parent not in self._folders_with_videos:
+                    siblings[path.parent].add(name.title)
+        shows.discard("")
+        return shows.union(*(titles for titles in siblings.values() if titles & shows)) - {""}
+
+    def _with_folders(self, path: Path, name: FileName) -> _File:
+        """Fill in what the name leaves out from the folders, as in Goat (2020)/Season 1/Episode 2."""
+        folder = self._folder(path.parent)
+        if name.season is None and folder.season is not None:
+            # In the folder of season 1, episode 104 is its fourth.
+            episodes = tuple(
+                number % 100 if number // 100 == folder.season else number for number in name.episodes
+            )
+            name = replace(name, season=folder.season, episodes=episodes)
+        for above, show in zip(folder.paths, folder.names, strict=True):
+            is_show = show.title in self._shows or f"({show.year})" in above.name
+            if is_show and name.title in ("", show.title):
+                name = replace(
+                    name, title=show.title, year=name.year or show.year, country=name.country or show.country
+                )
+                if name.year:
+                    break
+        return _File(path, folder, name)
 
 
-def _number(path: Path) -> tuple[int, int] | None:
-    match = NUMBER.search(path.stem.lower())
-    return match and (int(match[1] or match[2]), int(match[3]))
+def _video_keys(video: _File, *, is_extra: bool) -> set[_Key]:
+    keys = {_Key("stem", folded(video.path.stem)), _Key("stem", folded(video.path.name))}
+    if not is_extra:
+        name = video.name
+        keys.add(ANY_VIDEO)
+        keys.update(_Key("title", title) for title in (name.plain, name.rest) if title)
+        keys.update(_Key("episode", season=name.season, episode=episode) for episode in name.episodes)
+    return keys
 
 
-def _distance(video: Path, sidecar: Path) -> tuple[int, ...]:
-    """Least for the same folder. Between separate trees, shared names count: video/s1 goes with subs/s1."""
-    common = len(set(video.parents) & set(sidecar.parents))
-    shared = len(set(video.parent.parts) & set(sidecar.parent.parts))
-    return -common, video.parent != sidecar.parent, -shared
+def _episode_keys(sidecar: _File) -> Iterator[list[_Key]]:
+    """The keys of a sidecar's episodes, in each way that a video may number them, likeliest first."""
+    season, episodes = sidecar.name.season, sidecar.name.episodes
+    if _is_subtitles(sidecar.path):
+        episodes = episodes[:1]  # they are timed from the start of the first
+    ways: list[list[tuple[int | None, int]]] = [[(season, episode) for episode in episodes]]
+    # 104 may be S01E04, and an episode with no season may be of the first.
+    if season is None:
+        ways.append([divmod(episode, 100) if episode > 100 else (1, episode) for episode in episodes])
+    else:
+        ways.append([(None, 100 * season + episode) for episode in episodes])
+    if season == 1:
+        ways.append([(None, episode) for episode in episodes])
+    for numbers in ways:
+        yield [_Key("episode", "", *number) for number in numbers]
 
 
-def _preference(video: Path, sidecar: Path, language: str | None) -> tuple[bool, ...]:
-    tags = re.split(r"[ ._-]+", _folded(sidecar.stem).removeprefix(_folded(video.stem)))
-    wanted = any(tag.startswith((language or "en").lower()[:2]) for tag in tags[-3:])
-    plain = tags == [""]
+def _is_subtitles(path: Path) -> bool:
+    return path.suffix.lower() in SUBTITLE_SUFFIXES
+
+
+def _differ(ours: object, theirs: object) -> bool:
+    """Whether both are known, and are not the same."""
+    return ours not in ("", None) and theirs not in ("", None) and ours != theirs
+
+
+def _is_short_for(short: str, title: str) -> bool:
+    """As "big bang", "bigbangtheory", "bbt" and "tbbt" are for "big bang theory"."""
+    words = title.split()
+    initials = "".join(word[0] for word in words)
+    if len(words) > 1 and short in (initials, f"t{initials}"):
+        return True
+    return title.startswith(f"{short} ") or short.replace(" ", "") == "".join(words)
+
+
+def _language_rank(video: Path, sidecar: Path, language: str | None) -> tuple[bool, ...]:
+    """Sorts a video's sidecars, best first."""
+    stem = folded(sidecar.stem)
+    bare = "" if is_only_tags(stem) else shorter_stems(stem)[-1]
+    if stem.startswith(folded(video.stem)):
+        bare = folded(video.stem)
+    tags = tag_words(stem.removeprefix(bare))
     # Forced subtitles hold only the few lines in a foreign language.
-    return "forced" in tags, not (wanted and language), not plain, not wanted
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    is_forced = "forced" in tags or "foreign" in tags
+    wanted = (language_code(language) or language.casefold()) if language else "en"
+    is_wanted = any(wanted in (tag, language_code(tag)) for tag in tags)
+    was_asked_for = bool(language) and is_wanted
+    return is_forced, not was_asked_for, bool(tags), not is_wanted

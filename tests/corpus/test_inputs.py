@@ -20,9 +20,10 @@ def tree(tmp_path, monkeypatch):
 
 
 def found(*inputs, **options):
-    sources, unpaired = find_episodes(inputs, **options)
-    files = {source.id: [*map(os.path.relpath, source.subtitles + source.transcripts)] for source in sources}
-    return files, [*map(os.path.relpath, unpaired)]
+    """Each episode's sidecars by its id, and the files that the notes list."""
+    episodes, notes = find_episodes(inputs, **options)
+    files = {each.id: [*map(os.path.relpath, each.subtitles + each.transcripts)] for each in episodes}
+    return files, [file for note in notes for file in note.partition("): ")[2].split(", ")]
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,7 @@ def test_a_sidecar_never_goes_to_a_namesake(tree):
 
 
 def test_a_sidecar_goes_to_the_nearest_video(tree):
-    tree("e.mp4", "e.srt", "extras/e.mp4")
+    tree("e.mp4", "e.srt", "more/e.mp4")
     assert list(found(".")[0].values()) == [["e.srt"], []]
 
 
