@@ -25,6 +25,8 @@ from facemil.video.packets import Demuxer
 log = logging.getLogger(__name__)
 
 TICKS = 120_000  # a second: every common frame rate, 24000/1001 included, is a whole number of them
+GOOD_H264 = {"preset": "veryfast", "crf": "20"}
+QUICK_H264 = {"preset": "ultrafast", "crf": "24"}
 MP4_SOUND = ("aac", "mp3", "mp2", "ac3", "eac3", "opus", "flac", "alac", "dts")
 ANY_SAMPLE_RATE = {"strict": "unofficial"}  # or MP3 below 16 kHz is refused
 
@@ -44,14 +46,30 @@ def write_video(path: str | os.PathLike[str], rgb_frames: Iterable[NDArray], rat
 
 
 class Encoder:
-    """An H.264 stream in `container`, made from RGB pictures."""
+    """An H.264 stream in `container`, made from RGB pictures.
 
-    def __init__(self, container: OutputContainer, width: int, height: int, rate: Fraction) -> None:
-        self.stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+    If it is `timed`, each picture comes with its time in `TICKS`, and all cores are used. If it is
+    `quick`, the file is larger and less sharp.
+    """
+
+    def __init__(
+        self,
+        container: OutputContainer,
+        width: int,
+        height: int,
+        rate: Fraction,
+        *,
+        timed: bool = False,
+        quick: bool = False,
+    ) -> None:
+        self.stream = container.add_stream("libx264", rate, QUICK_H264 if quick else GOOD_H264)
         self._codec = codec = self.stream.codec_context
         codec.width, codec.height = width + width % 2, height + height % 2  # as 4:2:0 needs
         codec.pix_fmt, codec.thread_count = "yuv420p", 1
         codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
+        if timed:
+            codec.time_base = Fraction(1, TICKS)
+            codec.thread_count, codec.thread_type = 0, "AUTO"  # encoding is most of the work
         self._scaler = VideoReformatter()
 
     def encode(self, rgb: NDArray, tick: int | None = None) -> list[av.Packet]:
@@ -76,13 +94,14 @@ def redraw(source: Path, file: BinaryIO, draw: Draw) -> None:
         open_container(source) as original,
         av.open(file, "w", format="mp4", container_options=ANY_SAMPLE_RATE) as copy,
     ):
-        encoder = Encoder(copy, video.width, video.height, video.rate)
-        codec = encoder.stream.codec_context
-        codec.time_base = Fraction(1, TICKS)
-        codec.thread_count, codec.thread_type = 0, "AUTO"  # encoding is most of the work
-        streams = _encoded_pictures(video, encoder, draw), _add_sound(original, copy, source.name)
-        for packet in merge(*streams, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0)):
-            copy.mux(packet)
+        encoder = Encoder(copy, video.width, video.height, video.rate, timed=True)
+        mux_in_order(copy, [_encoded_pictures(video, encoder, draw), _add_sound(original, copy, source.name)])
+
+
+def mux_in_order(container: OutputContainer, streams: Iterable[Iterator[Packet]]) -> None:
+    """Write the packets of all the `streams` in order of time, so that none piles up in memory."""
+    for packet in merge(*streams, key=lambda packet: (packet.dts or 0) * (packet.time_base or 0)):
+        container.mux(packet)
 
 
 def _encoded_pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Packet]:
@@ -96,7 +115,8 @@ def _encoded_pictures(video: Video, encoder: Encoder, draw: Draw) -> Iterator[Pa
 def _add_sound(original: InputContainer, copy: OutputContainer, name: str) -> Iterator[Packet]:
     """Add the main sound track to `copy`, and give its packets as they are."""
     tracks = sound_tracks(original)
-    usable = [track for track in tracks if track.codec_context and track.codec.canonical_name in MP4_SOUND]
+    known = [track for track in tracks if track.codec_context]
+    usable = [track for track in known if track.codec_context.codec.canonical_name in MP4_SOUND]
     if usable:
         return _retimed_packets(original, usable[0], copy.add_stream_from_template(usable[0]))
     if tracks:

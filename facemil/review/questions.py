@@ -1,0 +1,262 @@
+"""The queue of questions: what to ask the user next, and the edit that each answer makes.
+
+Three things can be open. Each has a stake: the screen time that its answer is expected to put right.
+
+- A person whom the user has not yet seen: their seconds, times the chance that their name is wrong.
+- A track: its seconds, times the chance that it is not its person's.
+- A pair of people: the smaller one's seconds, times the chance that they are one person.
+
+The question with the highest stake is asked. The queue keeps no memory: an answer is an edit, and the
+edits in a `Result` say what is settled.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from heapq import merge
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil._arrays import sigmoid
+from facemil.cast.similarity import PairScorer
+from facemil.result import Result
+
+
+@dataclass(frozen=True)
+class QueueParams:
+    """What is asked. `python -m benchmarks.answers` measures the effect of these."""
+
+    min_stake_seconds: float = 0.05  # about one frame: nothing smaller is worth a question
+    likely_same: float = 0.9  # the chance above which an unnamed person is offered as another, yes or no
+    doubtful_face_score: float = 0.75  # the detector's score under which "Is this a face?" comes first
+    suggestions: int = 4  # people offered as answers to "Who is this?"
+    min_suggested: float = 0.002  # the chance under which a person is not offered
+    max_compared: int = 300  # pairs have one of this many leading people, which bounds the time to answer
+
+
+PARAMS = QueueParams()
+
+
+class Edit(NamedTuple):
+    """The arguments of `Editor.apply`."""
+
+    action: str
+    tracks: list[int]
+    name: str = ""
+    other: int | None = None
+
+
+class Subject(NamedTuple):
+    """What a question is about: one track, or the whole person that it stands for."""
+
+    track: int
+    row: int | None  # of the person; None for the track alone
+
+
+class Answer(NamedTuple):
+    """One answer, and its key.
+
+    Its `effect` is to make its "edit", to let the user "type" the name for its edit, or to "pass" on
+    to the next question.
+    """
+
+    key: str
+    label: str
+    effect: Literal["edit", "type", "pass"]
+    edit: Edit | None = None
+    row: int | None = None  # the person that it offers
+
+
+class Question(NamedTuple):
+    kind: Literal["who", "same", "face"]
+    title: str
+    seconds: float  # at stake
+    subjects: list[Subject]
+    answers: list[Answer]
+
+    @property
+    def id(self) -> str:
+        """The same for the same question after other edits."""
+        parts = [f"{'track' if row is None else 'person'} {track}" for track, row in self.subjects]
+        return " ".join([self.kind, *parts])
+
+
+SKIP = Answer("s", "Skip", "pass")
+
+
+class Queue:
+    """The open questions about one `result`. Each figure is worked out when it is first needed."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+    def after(self, result: Result) -> "Queue":
+        """Return the queue of a later `result`. An edit changes no face, so their scorer is kept."""
+        queue = Queue(result)
+        if result.tracks is self.result.tracks and "_track_scorer" in vars(self):
+            queue._track_scorer = self._track_scorer
+        return queue
+
+    def next_question(self, passed: Collection[str] = ()) -> Question | None:
+        """Return the question with the highest stake whose id is not among those `passed`, if there is one."""
+        if not len(self.result.tracks):
+            return None
+        kinds = self._person_questions(), self._track_questions(), self._pair_questions()
+        questions = merge(*kinds, key=lambda question: -question.seconds)
+        return next((question for question in questions if question.id not in passed), None)
+
+    @property
+    def progress(self) -> float:
+        """The share of all the tracks' time that has a name, or whose person the user has seen."""
+        result = self.result
+        is_done = np.append(self._is_seen | (result.people.names != ""), False)[result.people.of_track]
+        is_done |= result.is_ignored | result.is_confirmed
+        total = result.tracks.seconds.sum()
+        return float(result.tracks.seconds[is_done].sum() / total) if total else 1.0
+
+    # How alike the tracks and the people are
+
+    @cached_property
+    def _track_scorer(self) -> PairScorer:
+        return PairScorer.learn(self.result.tracks, np.zeros((0, 2), int))
+
+    @cached_property
+    def _person_scorer(self) -> PairScorer:
+        """With a last row for nobody."""
+        people = self.result.people
+        return self._track_scorer.pooled(people.of_track, len(people) + 1)
+
+    @cached_property
+    def doubt(self) -> NDArray:
+        """(tracks,): the chance that each track is not its person's. 1 if it is unidentified."""
+        result, rows = self.result, self.result.people.of_track
+        log_odds = self._track_scorer.odds_with_rest(self._person_scorer[rows])
+        doubt = sigmoid(-log_odds)
+        doubt[np.bincount(rows)[rows] == 1] = 0  # the question about its person covers it
+        doubt[rows == result.people.nobody] = 1
+        doubt[result.is_confirmed | result.is_ignored] = 0
+        return doubt
+
+    def similar_people(self, tracks: NDArray) -> list[int]:
+        """Return the rows of the other people whom these `tracks` may show, the likeliest first."""
+        chance = self._chance_same(tracks)
+        ranking = np.argsort(-chance, kind="stable")
+        return ranking[chance[ranking] >= PARAMS.min_suggested].tolist()
+
+    def _chance_same(self, tracks: NDArray) -> NDArray:
+        """(people,): the chance that these tracks show each person. 0 for their own."""
+        together = self._track_scorer[tracks].pooled(np.zeros(len(tracks), int), 1)
+        chance = sigmoid(together.odds(self._person_scorer)[0])
+        chance[self.result.people.of_track[tracks]] = 0
+        return chance[:-1]
+
+    @cached_property
+    def _is_seen(self) -> NDArray:
+        """(people,): whether an edit speaks of one of the person's tracks."""
+        people = self.result.people
+        return np.isin(np.arange(len(people)), people.of_track[self.result.is_confirmed])
+
+    @cached_property
+    def _pair_chance(self) -> NDArray:
+        """(people, leading people): the chance that two are one person. Each pair stands once, smaller first."""
+        result, people = self.result, self.result.people
+        rows = np.arange(len(people))
+        leads = rows[: PARAMS.max_compared]
+        chance = sigmoid(self._person_scorer[rows].odds(self._person_scorer[leads]))
+        chance[rows[:, None] <= leads] = 0
+
+        named_by_user = self._is_seen & (people.names != "")
+        chance[np.ix_(named_by_user, named_by_user[leads])] = 0
+        said_apart = people.of_track[np.reshape(result.different, (-1, 2)).astype(int)]
+        seen_together = np.column_stack([result.time_together.row, result.time_together.other])
+        lead, row = np.sort(np.vstack([said_apart, seen_together])).T
+        is_compared = (lead < len(leads)) & (row < len(people))
+        chance[row[is_compared], lead[is_compared]] = 0
+        return chance
+
+    # The questions of each kind, by falling stake
+
+    def _person_questions(self) -> Iterator[Question]:
+        result, people = self.result, self.result.people
+        chance_wrong = np.where(people.names == "", 1, 1 - result.cast_table["confidence"])
+        stakes = result.cast_table["seconds"] * chance_wrong * ~self._is_seen
+        for row, stake in _by_falling_stake(stakes):
+            subject = self._person(row)
+            tracks = people.tracks_of(row)
+            if not people.names[row] and self._pair_chance[row].max() >= PARAMS.likely_same:
+                yield self._same_question(row, int(self._pair_chance[row].argmax()), stake)
+            elif result.tracks.score[tracks].max() < PARAMS.doubtful_face_score:
+                yield _face_question(subject, stake)
+            yield self._who_question(subject, tracks, stake)
+
+    def _track_questions(self) -> Iterator[Question]:
+        tracks = self.result.tracks
+        for track, stake in _by_falling_stake(tracks.seconds * self.doubt):
+            subject = Subject(track, None)
+            if tracks.score[track] < PARAMS.doubtful_face_score:
+                yield _face_question(subject, stake)
+            yield self._who_question(subject, np.array([track]), stake)
+
+    def _pair_questions(self) -> Iterator[Question]:
+        stakes = self._pair_chance * self.result.cast_table["seconds"][:, None]
+        for index, stake in _by_falling_stake(stakes.ravel()):
+            row, lead = divmod(index, stakes.shape[1])
+            yield self._same_question(row, lead, stake)
+
+    # One question and its answers
+
+    def _person(self, row: int) -> Subject:
+        return Subject(int(self.result.best_tracks[row]), row)
+
+    def _same_question(self, row: int, lead: int, stake: float) -> Question:
+        smaller, larger = self._person(row), self._person(lead)
+        answers = [
+            Answer("y", "Yes, one person", "edit", Edit("merge", [smaller.track], other=larger.track)),
+            Answer("n", "No, two people", "edit", Edit("split", [smaller.track], other=larger.track)),
+            SKIP,
+        ]
+        return Question("same", "Are these two one person?", stake, [smaller, larger], answers)
+
+    def _who_question(self, subject: Subject, tracks: NDArray, stake: float) -> Question:
+        people, track = self.result.people, subject.track
+        own_row = int(people.of_track[track])
+        is_person = subject.row is not None
+        has_name = own_row != people.nobody and people.names[own_row] != ""
+        keep = Edit("confirm track", [track])
+
+        answers = []
+        if has_name or (not is_person and own_row != people.nobody):
+            answers.append(Answer("y", people.label(own_row), "edit", keep, own_row))
+        for number, row in enumerate(self.similar_people(tracks)[: PARAMS.suggestions], 1):
+            join = Edit("merge" if is_person else "move", [track], other=self._person(row).track)
+            answers.append(Answer(str(number), people.label(row), "edit", join, row))
+        no_name = keep if is_person and not has_name else Edit("split", tracks.tolist())
+        answers += [
+            Answer("n", "Type a name", "type", Edit("name" if is_person else "move", [track])),
+            Answer("e", "An extra, with no name", "edit", no_name),
+            Answer("x", "Not a face", "edit", _ignore(subject)),
+            SKIP,
+        ]
+        return Question("who", "Who is this?", stake, [subject], answers)
+
+
+def _face_question(subject: Subject, stake: float) -> Question:
+    """A yes changes nothing by itself: "Who is this?" follows."""
+    answers = [
+        Answer("y", "Yes, a face", "pass"),
+        Answer("n", "No, ignore it", "edit", _ignore(subject)),
+        SKIP,
+    ]
+    return Question("face", "Is this a face?", stake, [subject], answers)
+
+
+def _ignore(subject: Subject) -> Edit:
+    return Edit("ignore track" if subject.row is None else "ignore", [subject.track])
+
+
+def _by_falling_stake(stakes: NDArray) -> Iterator[tuple[int, float]]:
+    worth_asking = np.flatnonzero(stakes >= PARAMS.min_stake_seconds)
+    for index in worth_asking[np.argsort(-stakes[worth_asking], kind="stable")]:
+        yield int(index), float(stakes[index])
