@@ -41,37 +41,50 @@ class User:
         votes = sum((self.seen[track] for track in tracks), Counter())
         return votes.most_common(1)[0][0] if votes else None
 
+    def is_mixed(self, tracks):
+        """Whether so much is somebody else's that a few sample faces would show it."""
+        votes = Counter()
+        for track in tracks:
+            if self.seen[track]:
+                votes[self.recognise([track])] += self.seen[track].total()
+        return max(votes.values()) < MOSTLY * votes.total()
+
     def answer(self, question, people):
-        """The edit of the true answer, or None where that answer makes none."""
-        shown = [[track] if row is None else people.tracks_of(row) for track, row in question.subjects]
+        """The true answer to a question."""
+        shown = [
+            [each.track] if each.row is None else people.tracks_of(each.row) for each in question.subjects
+        ]
         true = [self.recognise(tracks) for tracks in shown]
-        edits = {answer.key: answer.edit for answer in question.answers}
+        answers = {answer.key: answer for answer in question.answers}
         if None in true:
-            return None
+            return answers["s"]
         if question.kind == "face":
-            return edits["y" if true[0] else "n"]
+            return answers["y" if true[0] else "n"]
         if question.kind == "same":
-            return edits["y" if true[0] == true[1] else "n"]
+            return answers["y" if true[0] == true[1] else "n"]
+        if self.is_mixed(shown[0]):
+            return answers["m"]
         if not true[0]:
-            return edits["x"]
+            return answers["x"]
         name = self.names[true[0]]
         for answer in question.answers:
             is_them = answer.row is not None and self.recognise(people.tracks_of(answer.row)) == true[0]
             if is_them and people.names[answer.row] == name:
-                return answer.edit
-        return edits["n"]._replace(name=name) if name else edits["e"]
+                return answer
+        return answers["n"]._replace(edit=answers["n"].edit._replace(name=name)) if name else answers["e"]
 
 
 def by_the_queue(editor, user):
     """Make one answer at each step."""
-    queue, passed = Queue(editor.result), set()
-    while question := queue.next_question(passed):
-        if edit := user.answer(question, queue.result.people):
-            editor.apply(*edit)
+    queue, marks = Queue(editor.result), set()
+    while question := queue.next_question(marks):
+        answer = user.answer(question, queue.result.people)
+        if answer.edit:
+            editor.apply(*answer.edit)
             queue = queue.after(editor.result)
         else:
-            passed.add(question.id)
-        yield
+            marks.add(answer.mark)
+        yield question, answer
 
 
 def by_size(editor, user):

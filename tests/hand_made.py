@@ -1,7 +1,8 @@
-"""Results built by hand, so that the outputs can be tested without the pipeline."""
+"""Results and videos built by hand, so that the outputs can be tested without the pipeline."""
 
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -87,3 +88,29 @@ def make_season():
         (7, 8, "ANN", "Me."),
     ]
     return make_result(faces, lines={"s1/e01": lines}, rate=(24000, 1001))
+
+
+def write_counting_video(path, picture="libx264", sound="aac", rate=25, time_code=None):
+    """100 frames, each of which shows its number in seven bars. A tone sounds from 2 s to 3 s."""
+    with av.open(path, "w") as container:
+        if time_code:
+            container.metadata["timecode"] = time_code
+        video = container.add_stream(picture, rate, {"g": "20", "bf": "2"}, width=128, height=64)
+        audio = sound and container.add_stream(sound, 48000, layout="mono")
+        for number in range(100):
+            bars = np.repeat(255 * (number >> np.arange(8) & 1), 16).astype(np.uint8)
+            frame = av.VideoFrame.from_ndarray(np.tile(bars[:, None], (64, 1, 3)), "rgb24")
+            container.mux(video.encode(frame))
+            if audio:
+                tone = 15000 * np.sin(np.arange(1920) * 2 * np.pi / 96) * (50 <= number < 75)
+                block = av.AudioFrame.from_ndarray(tone.astype(np.int16)[None], "s16", "mono")
+                block.sample_rate, block.pts = 48000, 1920 * number
+                container.mux(audio.encode(block))
+        container.mux([*video.encode(), *(audio.encode() if audio else [])])
+    return path
+
+
+def frame_number(picture):
+    """The number that a frame of `write_counting_video` shows, at any size."""
+    bars = picture.reshape(len(picture), 8, -1).mean(axis=(0, 2))
+    return int((bars > 128) @ 2 ** np.arange(8))

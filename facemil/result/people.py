@@ -40,6 +40,10 @@ class People:
         """What to call a person: their name, or else "Person 12"."""
         return self.names[row] or f"Person {self.ids[row]}"
 
+    def key(self, row: int) -> str:
+        """What identifies a person from one correction to the next, as their row does not."""
+        return str(self.ids[row]) if self.ids[row] >= 0 else f"named {self.names[row]}"
+
     def tracks_of(self, row: int) -> NDArray:
         """The indices of a person's tracks."""
         return np.flatnonzero(self.of_track == row)

@@ -5,7 +5,7 @@ const POLL_MILLISECONDS = 1500;
 const TABS = { people: "People", questions: "Questions", figures: "Figures" };
 
 const shown = { version: "", isBusy: false, drawings: 0 }; // `version` is that of the cast on the page
-const passed = new Set(); // the questions that this tab has put aside
+const marks = new Set(); // left by this tab's answers that make no edit, such as Skip
 
 function currentPlace() {
   const [page, query] = location.hash.slice(1).split("?");
@@ -142,17 +142,15 @@ function subjectView({ moment, faces, label, key, tracks }, playKey) {
 }
 
 function answerButton(question, answer) {
-  const putAside = () => {
-    passed.add(question.id);
-    whileBusy(draw);
-  };
-  const actions = {
-    edit: () => edit(answer.edit),
-    type: () => askWho(question.title, answer.edit.tracks, answer.edit.action === "name" ? "people" : "tracks"),
-    pass: putAside,
-  };
+  const leaveMark = () =>
+    whileBusy(() => {
+      marks.add(answer.mark);
+      return draw();
+    });
+  const typeName = () => askWho(question.title, answer.edit.tracks, answer.edit.action === "name" ? "people" : "tracks");
+  const onclick = answer.mark ? leaveMark : answer.needsName ? typeName : () => edit(answer.edit);
   const label = answer.person ? personChoice(answer.person) : make("b", {}, userText(answer.label));
-  return keyButton(answer.key, label, actions[answer.effect]);
+  return keyButton(answer.key, label, onclick);
 }
 
 function questionsPage({ question, progress }) {
@@ -162,10 +160,10 @@ function questionsPage({ question, progress }) {
   ]);
   if (!question) {
     const askAgain = () => {
-      passed.clear();
+      marks.clear();
       whileBusy(draw);
     };
-    const again = passed.size > 0 && make("button", { onclick: askAgain }, "Ask the skipped ones again");
+    const again = marks.size > 0 && make("button", { onclick: askAgain }, "Ask the skipped ones again");
     return heading("No questions are left", "Every person and every doubtful track has been seen.", again, meter);
   }
   const subjects = question.subjects.map((subject, index) => subjectView(subject, index ? "o" : " "));
@@ -188,7 +186,7 @@ const PAGES = { people: peoplePage, person: personPage, questions: questionsPage
 async function draw() {
   const { page, options } = currentPlace();
   const drawing = ++shown.drawings;
-  const data = page === "questions" ? await post("api/questions", { passed: [...passed] }) : await get(`api/${page}`, options);
+  const data = page === "questions" ? await post("api/questions", { marks: [...marks] }) : await get(`api/${page}`, options);
   if (drawing !== shown.drawings) return; // a later drawing is on its way
   if (data.gone) return location.replace(link("people"));
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from facemil._arrays import owners
 from facemil.export.report import content
-from facemil.export.report.content import Content, face_content, person_content, person_key
+from facemil.export.report.content import Content, face_content, person_content
 from facemil.result import Result
 from facemil.result.people import folded
 from facemil.review.questions import Answer, Question, Queue, Subject
@@ -86,9 +86,9 @@ def figures_page(result: Result) -> Content:
     }
 
 
-def questions_page(queue: Queue, passed: set[str]) -> Content:
-    """Return the next question, leaving out those whose ids are in `passed`."""
-    question = queue.next_question(passed)
+def questions_page(queue: Queue, marks: set[str]) -> Content:
+    """Return the next question, after the earlier answers that left these `marks`."""
+    question = queue.next_question(marks)
     return {"progress": queue.progress, "question": question and _question(queue.result, question)}
 
 
@@ -166,7 +166,6 @@ def _lines(result: Result, track: int, start: float, end: float) -> list[Content
 
 def _question(result: Result, question: Question) -> Content:
     return {
-        "id": question.id,
         "kind": question.kind,
         "title": question.title,
         "seconds": question.seconds,
@@ -186,7 +185,8 @@ def _answer(result: Result, answer: Answer) -> Content:
     return {
         "key": answer.key,
         "label": answer.label,
-        "effect": answer.effect,
+        "mark": answer.mark,
+        "needsName": answer.needs_name,
         "edit": answer.edit and answer.edit._asdict(),
         "person": None if answer.row is None else person_content(result, answer.row),
     }
@@ -199,7 +199,7 @@ def _matches(result: Result, search: str) -> NDArray:
 
 
 def _row_of(result: Result, key: str) -> int | None:
-    return next((row for row in range(len(result.people)) if person_key(result, row) == key), None)
+    return next((row for row in range(len(result.people)) if result.people.key(row) == key), None)
 
 
 def _group(result: Result, name: str) -> NDArray:

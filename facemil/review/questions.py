@@ -51,21 +51,19 @@ class Edit(NamedTuple):
 class Subject(NamedTuple):
     """What a question is about: one track, or the whole person that it stands for."""
 
+    id: str  # the same after other edits
     track: int
     row: int | None  # of the person; None for the track alone
 
 
 class Answer(NamedTuple):
-    """One answer, and its key.
-
-    Its `effect` is to make its "edit", to let the user "type" the name for its edit, or to "pass" on
-    to the next question.
-    """
+    """One answer, and its key. It makes an `edit`, or else leaves a `mark` for `Queue.next_question`."""
 
     key: str
     label: str
-    effect: Literal["edit", "type", "pass"]
     edit: Edit | None = None
+    mark: str = ""
+    needs_name: bool = False  # the user types the edit's name
     row: int | None = None  # the person that it offers
 
 
@@ -75,15 +73,6 @@ class Question(NamedTuple):
     seconds: float  # at stake
     subjects: list[Subject]
     answers: list[Answer]
-
-    @property
-    def id(self) -> str:
-        """The same for the same question after other edits."""
-        parts = [f"{'track' if row is None else 'person'} {track}" for track, row in self.subjects]
-        return " ".join([self.kind, *parts])
-
-
-SKIP = Answer("s", "Skip", "pass")
 
 
 class Queue:
@@ -99,13 +88,15 @@ class Queue:
             queue._track_scorer = self._track_scorer
         return queue
 
-    def next_question(self, passed: Collection[str] = ()) -> Question | None:
-        """Return the question with the highest stake whose id is not among those `passed`, if there is one."""
+    def next_question(self, marks: Collection[str] = ()) -> Question | None:
+        """Return the question with the highest stake, or None if none is left.
+
+        `marks` are those of the earlier answers that made no edit, such as "Skip".
+        """
         if not len(self.result.tracks):
             return None
-        kinds = self._person_questions(), self._track_questions(), self._pair_questions()
-        questions = merge(*kinds, key=lambda question: -question.seconds)
-        return next((question for question in questions if question.id not in passed), None)
+        kinds = self._person_questions(marks), self._track_questions(marks), self._pair_questions(marks)
+        return next(merge(*kinds, key=lambda question: -question.seconds), None)
 
     @property
     def progress(self) -> float:
@@ -160,7 +151,7 @@ class Queue:
 
     @cached_property
     def _pair_chance(self) -> NDArray:
-        """(people, leading people): the chance that two are one person. Each pair stands once, smaller first."""
+        """(people, leading people): the chance that two are one person. 0 unless the lead is the larger."""
         result, people = self.result, self.result.people
         rows = np.arange(len(people))
         leads = rows[: PARAMS.max_compared]
@@ -178,46 +169,49 @@ class Queue:
 
     # The questions of each kind, by falling stake
 
-    def _person_questions(self) -> Iterator[Question]:
+    def _person_questions(self, marks: Collection[str]) -> Iterator[Question]:
         result, people = self.result, self.result.people
         chance_wrong = np.where(people.names == "", 1, 1 - result.cast_table["confidence"])
         stakes = result.cast_table["seconds"] * chance_wrong * ~self._is_seen
         for row, stake in _by_falling_stake(stakes):
             subject = self._person(row)
-            tracks = people.tracks_of(row)
-            if not people.names[row] and self._pair_chance[row].max() >= PARAMS.likely_same:
-                yield self._same_question(row, int(self._pair_chance[row].argmax()), stake)
-            elif result.tracks.score[tracks].max() < PARAMS.doubtful_face_score:
-                yield _face_question(subject, stake)
-            yield self._who_question(subject, tracks, stake)
+            if f"skip {subject.id}" in marks or f"mixed {subject.id}" in marks:
+                continue
+            likeliest = int(self._pair_chance[row].argmax())
+            if not people.names[row] and self._pair_chance[row, likeliest] >= PARAMS.likely_same:
+                yield _same_question(subject, self._person(likeliest), stake)
+            else:
+                yield self._face_or_who_question(subject, people.tracks_of(row), stake, marks)
 
-    def _track_questions(self) -> Iterator[Question]:
-        tracks = self.result.tracks
-        for track, stake in _by_falling_stake(tracks.seconds * self.doubt):
-            subject = Subject(track, None)
-            if tracks.score[track] < PARAMS.doubtful_face_score:
-                yield _face_question(subject, stake)
-            yield self._who_question(subject, np.array([track]), stake)
+    def _track_questions(self, marks: Collection[str]) -> Iterator[Question]:
+        result = self.result
+        is_mixed = [f"mixed {self._person(row).id}" in marks for row in range(len(result.people))]
+        is_in_mixed = np.append(is_mixed, False).astype(bool)[result.people.of_track] & ~result.is_confirmed
+        for track, stake in _by_falling_stake(result.tracks.seconds * np.where(is_in_mixed, 1, self.doubt)):
+            subject = Subject(f"track {track}", track, None)
+            if f"skip {subject.id}" not in marks:
+                yield self._face_or_who_question(subject, np.array([track]), stake, marks)
 
-    def _pair_questions(self) -> Iterator[Question]:
+    def _pair_questions(self, marks: Collection[str]) -> Iterator[Question]:
         stakes = self._pair_chance * self.result.cast_table["seconds"][:, None]
         for index, stake in _by_falling_stake(stakes.ravel()):
-            row, lead = divmod(index, stakes.shape[1])
-            yield self._same_question(row, lead, stake)
+            smaller, larger = map(self._person, divmod(index, stakes.shape[1]))
+            is_mixed = any(f"mixed {subject.id}" in marks for subject in (smaller, larger))
+            if not is_mixed and f"skip {smaller.id}" not in marks:
+                yield _same_question(smaller, larger, stake)
 
     # One question and its answers
 
     def _person(self, row: int) -> Subject:
-        return Subject(int(self.result.best_tracks[row]), row)
+        return Subject(f"person {self.result.people.key(row)}", int(self.result.best_tracks[row]), row)
 
-    def _same_question(self, row: int, lead: int, stake: float) -> Question:
-        smaller, larger = self._person(row), self._person(lead)
-        answers = [
-            Answer("y", "Yes, one person", "edit", Edit("merge", [smaller.track], other=larger.track)),
-            Answer("n", "No, two people", "edit", Edit("split", [smaller.track], other=larger.track)),
-            SKIP,
-        ]
-        return Question("same", "Are these two one person?", stake, [smaller, larger], answers)
+    def _face_or_who_question(
+        self, subject: Subject, tracks: NDArray, stake: float, marks: Collection[str]
+    ) -> Question:
+        is_doubtful = self.result.tracks.score[tracks].max() < PARAMS.doubtful_face_score
+        if is_doubtful and f"face {subject.id}" not in marks:
+            return _face_question(subject, stake)
+        return self._who_question(subject, tracks, stake)
 
     def _who_question(self, subject: Subject, tracks: NDArray, stake: float) -> Question:
         people, track = self.result.people, subject.track
@@ -228,28 +222,41 @@ class Queue:
 
         answers = []
         if has_name or (not is_person and own_row != people.nobody):
-            answers.append(Answer("y", people.label(own_row), "edit", keep, own_row))
+            answers.append(Answer("y", people.label(own_row), keep, row=own_row))
         for number, row in enumerate(self.similar_people(tracks)[: PARAMS.suggestions], 1):
             join = Edit("merge" if is_person else "move", [track], other=self._person(row).track)
-            answers.append(Answer(str(number), people.label(row), "edit", join, row))
+            answers.append(Answer(str(number), people.label(row), join, row=row))
+        typed = Edit("name" if is_person else "move", [track])
+        answers.append(Answer("n", "Type a name", typed, needs_name=True))
         no_name = keep if is_person and not has_name else Edit("split", tracks.tolist())
-        answers += [
-            Answer("n", "Type a name", "type", Edit("name" if is_person else "move", [track])),
-            Answer("e", "An extra, with no name", "edit", no_name),
-            Answer("x", "Not a face", "edit", _ignore(subject)),
-            SKIP,
-        ]
+        answers.append(Answer("e", "An extra, with no name", no_name))
+        if len(tracks) > 1:
+            answers.append(Answer("m", "More than one person", mark=f"mixed {subject.id}"))
+        answers += [Answer("x", "Not a face", _ignore(subject)), _skip(subject)]
         return Question("who", "Who is this?", stake, [subject], answers)
 
 
-def _face_question(subject: Subject, stake: float) -> Question:
-    """A yes changes nothing by itself: "Who is this?" follows."""
+def _same_question(smaller: Subject, larger: Subject, stake: float) -> Question:
     answers = [
-        Answer("y", "Yes, a face", "pass"),
-        Answer("n", "No, ignore it", "edit", _ignore(subject)),
-        SKIP,
+        Answer("y", "Yes, one person", Edit("merge", [smaller.track], other=larger.track)),
+        Answer("n", "No, two people", Edit("split", [smaller.track], other=larger.track)),
+        _skip(smaller),
+    ]
+    return Question("same", "Are these two one person?", stake, [smaller, larger], answers)
+
+
+def _face_question(subject: Subject, stake: float) -> Question:
+    """After a yes, "Who is this?" follows."""
+    answers = [
+        Answer("y", "Yes, a face", mark=f"face {subject.id}"),
+        Answer("n", "No, ignore it", _ignore(subject)),
+        _skip(subject),
     ]
     return Question("face", "Is this a face?", stake, [subject], answers)
+
+
+def _skip(subject: Subject) -> Answer:
+    return Answer("s", "Skip", mark=f"skip {subject.id}")
 
 
 def _ignore(subject: Subject) -> Edit:

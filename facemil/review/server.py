@@ -22,7 +22,7 @@ from werkzeug.exceptions import HTTPException
 from facemil.corpus import Editor
 from facemil.errors import FacemilError, InputError
 from facemil.export.report import render_page
-from facemil.export.report.content import Content, person_key, totals_content
+from facemil.export.report.content import Content, totals_content
 from facemil.result import Result
 from facemil.review import pages
 from facemil.review.questions import Edit, Queue
@@ -220,8 +220,8 @@ def _add_pages(app: Flask, review: Review) -> None:
 
     @app.post("/api/questions")
     def questions() -> Content:
-        passed = set(_field("passed", list, items=str))
-        return page(lambda queue: pages.questions_page(queue, passed))
+        marks = set(_field("marks", list, items=str))
+        return page(lambda queue: pages.questions_page(queue, marks))
 
     @app.get("/api/matches")
     def matches() -> Content:
@@ -253,7 +253,7 @@ def _add_changes(app: Flask, review: Review) -> None:
             review.write_tables_soon()
             result = review.editor.result
             row = result.people.of_track[edit.tracks[0]]
-            return {"message": message, "key": "" if row == result.people.nobody else person_key(result, row)}
+            return {"message": message, "key": "" if row == result.people.nobody else result.people.key(row)}
 
     @app.post("/api/undo")
     def undo() -> Content:

@@ -58,6 +58,25 @@ def test_export_replaces_its_own_files_and_no_others(run_folder, capsys):
     assert path.read_text() == "mine"
 
 
+def test_find_prints_the_moments_that_the_truth_has(finished_run, episode, capsys):
+    assert main(["find", str(finished_run.out), "--with", "nora", "--speaking", "Nora"]) == 0
+    header, *rows = csv.reader(capsys.readouterr().out.splitlines())
+    assert header == ["episode", "start", "end"]
+    truth = [(line.start, line.end) for line in episode.lines if line.speaker == "Nora"]
+    assert np.array([row[1:] for row in rows], float) == pytest.approx(np.array(truth), abs=0.1)
+    assert main(["find", str(finished_run.out), "--with", "Zed"]) == 2
+    assert "'Zed' is no name" in capsys.readouterr().err
+
+
+def test_the_clips_are_those_that_find_gives(finished_run, run_folder, capsys):
+    assert main(["export", str(run_folder), "clips", "--with", "Ivo", "--speaking", "Felix"]) == 0
+    moments = finished_run.find("Ivo", speaking="Felix")
+    folder = run_folder / "exports" / "clips" / "with-Ivo-speaking-Felix"
+    expected = [folder / f"e01_{moment['start']:09.3f}.mp4" for moment in moments]
+    assert capsys.readouterr().out.splitlines() == list(map(str, expected))
+    assert expected and sorted(folder.iterdir()) == expected
+
+
 def test_export_from_python(run_folder):
     (path,) = facemil.export_result(run_folder, "vtt", episodes="e01")
     assert "<v Nora>Somebody has moved" in path.read_text("utf-8")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 import webvtt
-from hand_made import ODD_TEXT, make_result
+from hand_made import ODD_TEXT, frame_number, make_result, write_counting_video
 
 from facemil.errors import FacemilError, InputError, VideoError
 from facemil.export import export_files
@@ -108,6 +108,56 @@ def test_a_timeline_does_not_drift_in_an_hour(tmp_path):
         (86400, 86424, 24000 / 1001),
     ]
     assert clips[0].media_reference.target_url.endswith("/a%20%231%20100%25.mp4")
+
+
+@pytest.mark.parametrize(
+    ("rate", "time_code", "first_frame"),
+    [
+        (Fraction(25), "10:00:00:00", 900_000),
+        (Fraction(24000, 1001), "01:00:00:00", 86_400),
+        (Fraction(30000, 1001), "01:00:00;00", 107_892),  # drop-frame counting leaves out 108 an hour
+        (Fraction(25), None, 0),
+    ],
+)
+def test_a_timeline_starts_at_the_time_code(rate, time_code, first_frame, tmp_path, caplog):
+    video = write_counting_video(tmp_path / "a.mov", sound=None, rate=rate, time_code=time_code)
+    faces = {"e": [(float(10 / rate), float(30 / rate), 0, "Ann")]}
+    result = make_result(faces, cuts=(0, float(100 / rate)), rate=rate.as_integer_ratio(), video=video)
+    timeline = read_timelines(result)["e.otio"]
+    (clip,) = timeline.find_clips()
+    assert timeline.global_start_time.value == clip.available_range().start_time.value == first_frame
+    assert (clip.source_range.start_time.value, clip.duration().value) == (first_frame + 10, 20)
+    assert (clip.range_in_parent().start_time.value, clip.available_range().duration.value) == (10, 100)
+    assert not caplog.text
+
+    video.unlink()
+    assert read_timelines(result)["e.otio"].global_start_time.value == 0
+    assert "time code cannot be read" in caplog.text
+
+
+def test_there_is_a_clip_for_each_moment_that_is_found(tmp_path):
+    faces = {"s1/e": [(0.4, 0.6, 0, "../Ann Lee"), (2, 2.2, 0, "../Ann Lee"), (0, 4, 1, "Bo")]}
+    lines = {"s1/e": [(-1, 0.08, "Bo", ""), (5, 6, "Bo", "after the end")]}
+    result = make_result(faces, lines=lines, cuts=(0, 4), video=write_counting_video(tmp_path / "a.mp4"))
+
+    def frames_by_clip(**query):
+        clips = {
+            name: av.open(io.BytesIO(content)) for name, content in exported(result, "clips", **query).items()
+        }
+        return {
+            name: [frame_number(frame.to_ndarray(format="rgb24")) for frame in clip.decode(video=0)]
+            for name, clip in clips.items()
+        }
+
+    assert frames_by_clip(people=["../Ann Lee", 1]) == {
+        "clips/with-_Ann_Lee-with-1/s1/e_00000.400.mp4": [10, 11, 12, 13, 14],
+        "clips/with-_Ann_Lee-with-1/s1/e_00002.000.mp4": [50, 51, 52, 53, 54],
+    }
+    assert frames_by_clip(speaking="Bo") == {"clips/speaking-Bo/s1/e_00000.000.mp4": [0, 1]}
+    with pytest.raises(InputError, match="no moment"):
+        exported(result, "clips", people=0, speaking="Bo")
+    with pytest.raises(InputError, match="--with"):
+        exported(result, "clips")
 
 
 def write_clip(path, times, sound):

@@ -115,12 +115,6 @@ def _problem(episode: Episode) -> tuple[str, str]:
 # People and faces
 
 
-def person_key(result: Result, row: int) -> str:
-    """Return what identifies a person from one edit to the next, as their `row` does not."""
-    id = result.people.ids[row]
-    return str(id) if id >= 0 else f"named {result.people.names[row]}"
-
-
 def person_content(result: Result, row: int, faces: int = 1) -> Content:
     """Return the figures of the person in this `row` of cast.csv, with up to `faces` of their faces."""
     cast, own = result.cast_table, result.people.tracks_of(row)
@@ -129,7 +123,7 @@ def person_content(result: Result, row: int, faces: int = 1) -> Content:
     sample = _even_sample(own[own != best], faces - 1)
     return {
         "row": int(row),
-        "key": person_key(result, row),
+        "key": result.people.key(row),
         "track": best,
         "name": cast["name"][row],
         "label": result.people.label(row),
