@@ -18,6 +18,7 @@ from facemil.review.questions import Edit, Queue
 
 ANSWERS = 80
 SHOWN = (0, 10, 20, 30, 40, 50, 60, 70, 80)
+MOSTLY = 2 / 3  # of a group's time must be one person's, or the user calls it several people
 SHARE_OF_FOUND, PRECISION = 0.98, 0.99  # the goal
 
 
@@ -134,9 +135,7 @@ def main(footage, models, out):
     for title, points in curves.items():
         is_good = [named >= SHARE_OF_FOUND * found and precision >= PRECISION for named, precision in points]
         answers = f"after {is_good.index(True)}" if any(is_good) else f"not within {ANSWERS}"
-        print(
-            f"{title}: {SHARE_OF_FOUND} of found ({found:.3f}) at a precision of {PRECISION} {answers} answers"
-        )
+        print(f"{title}: {SHARE_OF_FOUND} of found, at a precision of {PRECISION}, {answers} answers")
 
 
 if __name__ == "__main__":
