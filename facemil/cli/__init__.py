@@ -14,7 +14,7 @@ from facemil.errors import FacemilError
 
 # Each command is a module here, with a docstring (its help), EXAMPLES, add_arguments(parser) and
 # execute(arguments) -> exit status. Heavy imports go inside execute, so that help answers at once.
-COMMANDS = ["run", "correct", "forget", "find", "export", "evaluate", "align", "shots", "demo"]
+COMMANDS = ["run", "review", "correct", "forget", "find", "export", "evaluate", "align", "shots", "demo"]
 
 EXAMPLES = """\
 facemil demo                     render a sample episode and run on it

@@ -48,8 +48,9 @@ addEventListener("keydown", (event) => {
   if (isTyping || pressesControl || isShortcut || isHeld) return;
 
   const scope = [...document.querySelectorAll("dialog")].at(-1) ?? document;
-  const buttons = [...scope.querySelectorAll("[data-key]")];
-  const button = buttons.find((each) => each.dataset.key === event.key.toLowerCase() && !each.closest("[hidden]"));
+  const buttons = [...scope.querySelectorAll("[data-key]")].filter((each) => !each.closest("[hidden]"));
+  // The selection's bar is last on a page, so its keys outrank those of the whole person.
+  const button = buttons.findLast((each) => each.dataset.key === event.key.toLowerCase());
   if (button) {
     event.preventDefault();
     button.click();
@@ -86,9 +87,10 @@ function personChoice(person) {
 function askWho(title, tracks, scope) {
   const input = make("input", { placeholder: "A name, new or known", ariaLabel: "Name", dir: "auto", autocomplete: "off" });
   const list = box("choices");
-  const [naming, joining] = scope === "people" ? ["name", "merge"] : ["move", "move"];
-  const rename = (name) => edit({ action: naming, tracks, name });
-  const join = (person) => edit({ action: joining, tracks, other: person.track });
+  const rename = (name) => edit({ action: scope === "people" ? "name" : "move", tracks, name });
+  const merge = (person) => edit({ action: "merge", tracks: [person.track, ...tracks] }); // the first name is kept
+  const move = (person) => edit({ action: "move", tracks, other: person.track });
+  const join = scope === "people" ? merge : move;
   const choice = (person, onclick) => make("button", { type: "button", onclick }, personChoice(person));
 
   async function showMatches() {
@@ -244,10 +246,7 @@ function openViewer(faces, index) {
 function makeSelectable(list, items, scope) {
   const count = make("b");
   const chosen = () => items.filter((_, index) => checkboxes[index].checked).map(({ track }) => track);
-  const mergeButton = keyButton("m", "Merge these", () => {
-    const [other, ...tracks] = chosen();
-    edit({ action: "merge", tracks, other });
-  });
+  const mergeButton = keyButton("m", "Merge these", () => edit({ action: "merge", tracks: chosen() }));
   const setAll = (checked) => () => {
     for (const checkbox of checkboxes) checkbox.checked = checked;
     update();

@@ -102,7 +102,7 @@ class Queue:
     def progress(self) -> float:
         """The share of all the tracks' time that has a name, or whose person the user has seen."""
         result = self.result
-        is_done = np.append(self._is_seen | (result.people.names != ""), False)[result.people.of_track]
+        is_done = np.append(self._is_checked | (result.people.names != ""), False)[result.people.of_track]
         is_done |= result.is_ignored | result.is_confirmed
         total = result.tracks.seconds.sum()
         return float(result.tracks.seconds[is_done].sum() / total) if total else 1.0
@@ -144,10 +144,12 @@ class Queue:
         return chance[:-1]
 
     @cached_property
-    def _is_seen(self) -> NDArray:
-        """(people,): whether an edit speaks of one of the person's tracks."""
+    def _is_checked(self) -> NDArray:
+        """(people,): whether the user has given or accepted each one's name, or confirmed them whole."""
         people = self.result.people
-        return np.isin(np.arange(len(people)), people.of_track[self.result.is_confirmed])
+        tracks = np.bincount(people.of_track, minlength=len(people) + 1)[:-1]
+        confirmed = np.bincount(people.of_track, self.result.is_confirmed, len(people) + 1)[:-1]
+        return np.where(people.names != "", confirmed > 0, confirmed == tracks)
 
     @cached_property
     def _pair_chance(self) -> NDArray:
@@ -158,7 +160,7 @@ class Queue:
         chance = sigmoid(self._person_scorer[rows].odds(self._person_scorer[leads]))
         chance[rows[:, None] <= leads] = 0
 
-        named_by_user = self._is_seen & (people.names != "")
+        named_by_user = self._is_checked & (people.names != "")
         chance[np.ix_(named_by_user, named_by_user[leads])] = 0
         said_apart = people.of_track[np.reshape(result.different, (-1, 2)).astype(int)]
         seen_together = np.column_stack([result.time_together.row, result.time_together.other])
@@ -172,14 +174,14 @@ class Queue:
     def _person_questions(self, marks: Collection[str]) -> Iterator[Question]:
         result, people = self.result, self.result.people
         chance_wrong = np.where(people.names == "", 1, 1 - result.cast_table["confidence"])
-        stakes = result.cast_table["seconds"] * chance_wrong * ~self._is_seen
+        stakes = result.cast_table["seconds"] * chance_wrong * ~self._is_checked
         for row, stake in _by_falling_stake(stakes):
             subject = self._person(row)
             if f"skip {subject.id}" in marks or f"mixed {subject.id}" in marks:
                 continue
             likeliest = int(self._pair_chance[row].argmax())
             if not people.names[row] and self._pair_chance[row, likeliest] >= PARAMS.likely_same:
-                yield _same_question(subject, self._person(likeliest), stake)
+                yield self._same_question(subject, self._person(likeliest), stake)
             else:
                 yield self._face_or_who_question(subject, people.tracks_of(row), stake, marks)
 
@@ -198,7 +200,7 @@ class Queue:
             smaller, larger = map(self._person, divmod(index, stakes.shape[1]))
             is_mixed = any(f"mixed {subject.id}" in marks for subject in (smaller, larger))
             if not is_mixed and f"skip {smaller.id}" not in marks:
-                yield _same_question(smaller, larger, stake)
+                yield self._same_question(smaller, larger, stake)
 
     # One question and its answers
 
@@ -224,25 +226,29 @@ class Queue:
         if has_name or (not is_person and own_row != people.nobody):
             answers.append(Answer("y", people.label(own_row), keep, row=own_row))
         for number, row in enumerate(self.similar_people(tracks)[: PARAMS.suggestions], 1):
-            join = Edit("merge" if is_person else "move", [track], other=self._person(row).track)
+            other = self._person(row).track
+            join = self._merge(track, other) if is_person else Edit("move", [track], other=other)
             answers.append(Answer(str(number), people.label(row), join, row=row))
         typed = Edit("name" if is_person else "move", [track])
         answers.append(Answer("n", "Type a name", typed, needs_name=True))
-        no_name = keep if is_person and not has_name else Edit("split", tracks.tolist())
+        no_name = Edit("confirm", [track]) if is_person and not has_name else Edit("split", tracks.tolist())
         answers.append(Answer("e", "An extra, with no name", no_name))
         if len(tracks) > 1:
             answers.append(Answer("m", "More than one person", mark=f"mixed {subject.id}"))
         answers += [Answer("x", "Not a face", _ignore(subject)), _skip(subject)]
         return Question("who", "Who is this?", stake, [subject], answers)
 
+    def _same_question(self, smaller: Subject, larger: Subject, stake: float) -> Question:
+        answers = [
+            Answer("y", "Yes, one person", self._merge(smaller.track, larger.track)),
+            Answer("n", "No, two people", Edit("split", [smaller.track], other=larger.track)),
+            _skip(smaller),
+        ]
+        return Question("same", "Are these two one person?", stake, [smaller, larger], answers)
 
-def _same_question(smaller: Subject, larger: Subject, stake: float) -> Question:
-    answers = [
-        Answer("y", "Yes, one person", Edit("merge", [smaller.track], other=larger.track)),
-        Answer("n", "No, two people", Edit("split", [smaller.track], other=larger.track)),
-        _skip(smaller),
-    ]
-    return Question("same", "Are these two one person?", stake, [smaller, larger], answers)
+    def _merge(self, track: int, target: int) -> Edit:
+        """A merge keeps the first name among its tracks, which should be the target's."""
+        return Edit("merge", [target, track] if self.result.cast.names[track] else [track, target])
 
 
 def _face_question(subject: Subject, stake: float) -> Question:

@@ -24,6 +24,7 @@ from facemil.errors import FacemilError, InputError
 from facemil.export.report import render_page
 from facemil.export.report.content import Content, totals_content
 from facemil.result import Result
+from facemil.result.people import folded
 from facemil.review import pages
 from facemil.review.questions import Edit, Queue
 
@@ -249,7 +250,7 @@ def _add_changes(app: Flask, review: Review) -> None:
                 raise InputError("an edit needs at least one track")
             for track in [*edit.tracks, edit.other or 0]:
                 _checked_track(queue.result, track)
-            message = review.editor.apply(*edit)
+            message = review.editor.apply(*_with_known_spelling(edit, queue.result))
             review.write_tables_soon()
             result = review.editor.result
             row = result.people.of_track[edit.tracks[0]]
@@ -299,6 +300,14 @@ def _field(name: str, kind: Any, items: type | None = None) -> Any:
     if not isinstance(value, kind) or (items and not all(isinstance(item, items) for item in value)):
         raise InputError(f"the request's {name} is missing, or of the wrong type")
     return value
+
+
+def _with_known_spelling(edit: Edit, result: Result) -> Edit:
+    """Typing "ann" means the Ann who is there, unless it is Ann herself who is being renamed."""
+    people = result.people
+    renamed = people.of_track[edit.tracks] if edit.action == "name" else []
+    spellings = {folded(name): name for row, name in enumerate(people.names) if name and row not in renamed}
+    return edit._replace(name=spellings.get(folded(edit.name), edit.name))
 
 
 def _checked_track(result: Result, track: int) -> int:

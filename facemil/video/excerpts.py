@@ -14,6 +14,7 @@ from av.container import InputContainer
 from av.format import Flags
 from numpy.typing import NDArray
 
+from facemil.errors import VideoError
 from facemil.video.container import open_container, sound_tracks
 from facemil.video.decode import Video, open_video
 from facemil.video.encode import TICKS, Encoder, mux_in_order
@@ -36,7 +37,10 @@ class TimeCode(NamedTuple):
 def frame_as_jpeg(source: Path, time: float, max_width: int) -> bytes:
     """Return the frame of `source` that shows at `time` seconds, as displayed, at most `max_width` wide."""
     with open_video(source, exact=True, start=time + ROUNDING_SECONDS) as video:
-        picture = next(iter(video)).rgb(max_width)
+        frame = next(iter(video), None)
+        if frame is None:
+            raise VideoError(f"{source.name} has no frame at {time:.1f} s: has it been replaced?")
+        picture = frame.rgb(max_width)
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
@@ -135,9 +139,9 @@ def start_time_code(source: Path) -> TimeCode | None:
     """Return the time code that `source` declares for its first frame, or None if it declares none."""
     with open_container(source) as container:
         # MOV and MP4 have it on a stream, MXF on the file, and Matroska as a tag in capitals.
-        holders = [*container.streams.video, container, *container.streams.data]
-        tags = [(name.lower(), value) for holder in holders for name, value in holder.metadata.items()]
-    label = next((value for name, value in tags if name == "timecode"), None)
+        all_tags = [container.metadata, *(stream.metadata for stream in container.streams)]
+    labels = (value for tags in all_tags for name, value in tags.items() if name.lower() == "timecode")
+    label = next(labels, None)
     if label is None:
         return None
     with open_video(source, exact=True) as video:

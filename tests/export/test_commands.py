@@ -69,9 +69,9 @@ def test_find_prints_the_moments_that_the_truth_has(finished_run, episode, capsy
 
 
 def test_the_clips_are_those_that_find_gives(finished_run, run_folder, capsys):
-    assert main(["export", str(run_folder), "clips", "--with", "Ivo", "--speaking", "Felix"]) == 0
-    moments = finished_run.find("Ivo", speaking="Felix")
-    folder = run_folder / "exports" / "clips" / "with-Ivo-speaking-Felix"
+    assert main(["export", str(run_folder), "clips", "--with", "Felix", "--speaking", "Felix"]) == 0
+    moments = finished_run.find("Felix", speaking="Felix")
+    folder = run_folder / "exports" / "clips" / "with-Felix-speaking-Felix"
     expected = [folder / f"e01_{moment['start']:09.3f}.mp4" for moment in moments]
     assert capsys.readouterr().out.splitlines() == list(map(str, expected))
     assert expected and sorted(folder.iterdir()) == expected
