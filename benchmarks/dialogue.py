@@ -47,7 +47,7 @@ def films(folder: Path) -> None:
     """One feature film's subtitles and screenplay, end to end many times."""
     import pysubs2
 
-    cues, joined = read_subtitles(folder / "screenplay.srt"), pysubs2.SSAFile()
+    [cues], joined = read_subtitles(folder / "screenplay.srt"), pysubs2.SSAFile()
     for offset in range(FILMS):
         start, end = (1000 * (times + offset * cues.end[-1]) for times in (cues.start, cues.end))
         joined.extend(

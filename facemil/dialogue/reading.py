@@ -19,8 +19,10 @@ from numpy.typing import NDArray
 
 from facemil._text import as_path, check_encoding
 from facemil.dialogue.alignment import Alignment, Break, align
+from facemil.dialogue.characters import Aliases, as_aliases, character_names
+from facemil.dialogue.languages import one_language
 from facemil.dialogue.lines import WELL_MATCHED, Dialogue, join_notes
-from facemil.dialogue.speakers import Aliases, Label, as_aliases, character_names, is_voice_label
+from facemil.dialogue.speakers import Label, is_voice_label
 from facemil.dialogue.subtitles import Cues, read_subtitles
 from facemil.dialogue.text import without_brackets
 from facemil.dialogue.transcripts import read_transcripts
@@ -79,27 +81,35 @@ def read_dialogue(
         raise InputError(f"rate must be a positive number of frames a second, not {rate!r}")
     check_encoding(encoding)
     aliases = as_aliases(aliases)
-    cues = subtitles
-    if not isinstance(cues, Cues):
-        cues = read_subtitles(as_path(cues, "subtitles"), encoding, rate and float(rate))
+    if isinstance(subtitles, Cues):
+        tracks = [subtitles]
+    else:
+        tracks = read_subtitles(as_path(subtitles, "subtitles"), encoding, rate and float(rate))
 
+    if not transcripts:
+        return _named_by_labels(tracks, aliases)
+    try:
+        return _named_by_transcript(tracks, transcripts, encoding, aliases)
+    except DialogueError as error:
+        dialogue = _named_by_labels(tracks, aliases)
+        if not dialogue.names:
+            raise
+        return replace(
+            dialogue, note=join_notes(dialogue.note, str(error), "the names are the subtitles' own")
+        )
+
+
+def _turns(cues: Cues) -> list[Turn]:
     turns = read_turns(cues)
     if not turns:
         raise DialogueError(f"{cues.source} holds no speech")
-    if not transcripts:
-        return _named_by_labels(turns, cues, aliases)
-    try:
-        speeches = read_transcripts(transcripts, encoding)
-        return _named_by_transcript(turns, cues, speeches, transcripts, aliases)
-    except DialogueError as error:
-        dialogue = _named_by_labels(turns, cues, aliases)
-        if not dialogue.names:
-            raise
-        return replace(dialogue, note=join_notes(cues.note, str(error), "the names are the subtitles' own"))
+    return turns
 
 
-def _named_by_labels(turns: list[Turn], cues: Cues, aliases: Aliases) -> Dialogue:
-    names = character_names((turn.name for turn in turns), aliases)
+def _named_by_labels(tracks: list[Cues], aliases: Aliases) -> Dialogue:
+    cues = one_language(tracks, None)
+    turns = _turns(cues)
+    names = character_names((turn.name for turn in turns), aliases, in_subtitles=True)
     n_named = sum(bool(names[turn.name]) for turn in turns)
     if n_named < PARAMS.min_named * len(turns):
         names = dict.fromkeys(names, "")
@@ -107,8 +117,11 @@ def _named_by_labels(turns: list[Turn], cues: Cues, aliases: Aliases) -> Dialogu
 
 
 def _named_by_transcript(
-    turns: list[Turn], cues: Cues, speeches: list[Speech], paths: list[Path], aliases: Aliases
+    tracks: list[Cues], paths: list[Path], encoding: str | None, aliases: Aliases
 ) -> Dialogue:
+    speeches = read_transcripts(paths, encoding)
+    cues = one_language(tracks, " ".join(speech.text for speech in speeches))
+    turns = _turns(cues)
     # Subtitles often put two speakers in a cue without a dash, so each sentence finds its own.
     sentences = [SENTENCE_BREAK.split(turn.text) for turn in turns]
     alignment = _align_sentences(turns, sentences, speeches)
@@ -120,7 +133,7 @@ def _named_by_transcript(
         )
 
     transcript_names = [speech.label.name for speech in speeches if not speech.unlabelled]
-    names = character_names([*transcript_names, *(turn.name for turn in turns)], aliases)
+    names = character_names([*transcript_names, *(turn.name for turn in turns)], aliases, in_subtitles=False)
     cast = {names[name] for name in transcript_names} - {""}
     cast |= {name for name in names.values() if is_voice_label(name)}
 

@@ -1,48 +1,78 @@
-"""Who a label names.
+"""The one place that decides what is a speaker's name.
 
-A label is what stands before a line of dialogue, as `ANN (V.O.)` does. This module tells labels from
-headings, prose and sounds, with the word lists of vocabulary.py. It then gives each character one name,
-however the labels spell it and whatever aliases it has.
+A label is what stands before a line of dialogue, as `ANN (V.O.)` does. But credits, directions, sounds and
+the first words of sentences stand in the same places. The readers of subtitles and transcripts collect every
+such candidate, and `find_labels` judges them together, over the whole file:
+
+1. `parse_label` checks a candidate's shape, and parts the name from its directions.
+2. The words of a candidate say how often it must be used to be believed. Speakers come back, so `HE WEI` is a
+   name if it opens two lines. `Written by` and `[sighs]` never are. The word lists are in vocabulary.py.
+3. What is believed settles the rest: `[Ann sighs]` is Ann, and `Lee, Ann` is one person or two.
 """
 
-import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from os import PathLike
-from pathlib import Path
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import inf
 from typing import NamedTuple
 
-from facemil._spreadsheet import COMMENT, has_column, parse_sheet
-from facemil._text import as_path
 from facemil.dialogue import vocabulary
-from facemil.dialogue.text import BRACKETED, fold, read_clean_text, without_brackets
-from facemil.errors import DialogueError, InputError
+from facemil.dialogue.text import BRACKETED, fold, without_brackets
 
-Aliases = Mapping[str, str]
-
-MAX_NAME_WORDS = 6
 NAME_WORD = re.compile(r"[^\s.,#\"“”]+")
-BETWEEN_NAMES = re.compile(r"\s(?:and|et|und|y|и)\s|[&/+、]|,(?! ?[js]r\b)", re.IGNORECASE)
+BETWEEN_NAMES = re.compile(
+    r"\s(?:and|et|und|y|и)\s|[&/+、]|,(?! ?(?:[js]r|m\.?d|ph\.?d|esq)\b)", re.IGNORECASE
+)
+SURNAME_FIRST = re.compile(r"([^,&/+]+), ?([^,&/+]+)")
 CONTINUED = re.compile(r"\s(?:cont'?d|cont|continued|continuing)\.?$", re.IGNORECASE)
 VOICE_OF = re.compile(r"^voice of |'s voice$", re.IGNORECASE)
 NAME_START = re.compile(r"[^\W\d_]|\d+(?:st|nd|rd|th) ", re.IGNORECASE)  # a letter, or as in `2nd Guard`
-NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@_*~。！？，]|\.\.|--")
+NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@*~。！？，]|\.\.|--")
+MARKS = " *_#=^+•·@>|†►▶"  # beside a name: emphasis, bullets, and a script's marks of revision
+NUMBERED = re.compile(r"(.*?) ?(#|(?<= ))(\d{1,4})")
 # As diarisers write them: SPEAKER_01, Speaker 2, Speaker B, spk_0, S1 or Guest-1.
 VOICE_LABEL = re.compile(
     rf"(?:(?:unknown|unidentified)[ _-]?)?(?:{'|'.join(vocabulary.SPEAKER)})(?:[ _#.-]{{0,2}}\d+|[ _-][a-z])"
     r"|s\d+|guest-\d+",
     re.IGNORECASE,
 )
-NUMBERED = re.compile(r"[ _#]\d+$")
+# As in "Wait, Bell!" or "Mr. Banks".
+SPOKEN_NAME = re.compile(r", ([A-Z][a-z]+)(?=[.!?]|$)|\b(?:Mrs?|Ms|Miss|Dr)\.? ([A-Z][a-z]+)")
 
-# The letters that take a capital: the first of each word, the H of O'Hara and the N of McNeil.
-INITIAL = re.compile(r"(?<![\w'])\w|(?<=\b[odl]')\w(?=\w\w)|(?<=\bmc)\w")
-ACRONYM = re.compile(r"\b(?:tv|pa|dj|fbi|cia|ii|iii|iv)\b", re.IGNORECASE)
-PLAIN_WORD = re.compile(r"[^\W\d]+(?:['-][^\W\d]{2,})*")
 
-CHARACTER_TITLES = ("character", "characters", "name", "names", "cast")
-LIST_MARK = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
+@dataclass(frozen=True)
+class SpeakerParams:
+    """The numbers that tell names. All were set by hand, on real subtitles and transcripts."""
+
+    max_name_words: int = 6
+    doubtful_uses: int = 2  # lines that a candidate must open, if one of its words is not like a name
+    unlikely_uses: int = 4  # and if none is
+    capitals_share: float = 0.25  # of the labels in subtitles that have capitals, for letter case to tell
+    colon_uses: int = 5  # names before a colon, which show that the file keeps its brackets for sounds
+    max_extra_number: int = 4  # `COP 2` is an extra, and `Agent 47` a character
+    major_uses: int = 10  # lines that make a character of `Guy` or `Thing 1`
+
+
+PARAMS = SpeakerParams()
+
+
+class Place(Enum):
+    """Where a candidate stands."""
+
+    FIELD = auto()  # in a voice tag or a column that is meant for speakers
+    COLON = auto()  # in subtitles, before a colon
+    BRACKETS = auto()  # in subtitles
+    LINE_START = auto()  # in a transcript, before the speech
+    OWN_LINE = auto()  # in a screenplay, above the speech
+
+
+class Candidate(NamedTuple):
+    """A text that may be a label."""
+
+    text: str
+    place: Place
 
 
 class Label(NamedTuple):
@@ -59,46 +89,95 @@ class Label(NamedTuple):
         return self
 
 
+def find_labels(uses: Mapping[Candidate, int], spoken: Iterable[str] = ()) -> dict[Candidate, Label]:
+    """Return those of a file's candidates that are labels, each with what it says.
+
+    `uses` counts the lines that each candidate opens. `spoken` is the file's dialogue: a word that people
+    call each other by is a name, even if it is also a sound.
+    """
+    keys = {candidate: candidate_key(candidate.text) for candidate in uses}
+    key_uses: Counter[str] = Counter()
+    for candidate, count in uses.items():
+        key_uses[keys[candidate]] += count
+
+    needed = {candidate: uses_needed(candidate) for candidate in uses}
+    _apply_subtitle_habits(needed, uses)
+    known = {keys[candidate] for candidate in uses if key_uses[keys[candidate]] >= needed[candidate]}
+    if any(candidate.place is Place.BRACKETS for candidate in uses):
+        called = {fold("".join(groups)) for text in spoken for groups in SPOKEN_NAME.findall(text)}
+        known |= called & set(keys.values())
+
+    labels = {}
+    for candidate in uses:
+        label = _name_before_manner(candidate, known) or _surname_first(candidate, known, key_uses)
+        if label is None and keys[candidate] in known:
+            label = parse_label(candidate.text) or _odd_label(candidate.text)
+        if label is not None:
+            labels[candidate] = label
+    return labels
+
+
+def parse_label(text: str) -> Label | None:
+    """Read a label such as `ANN (V.O.)` or `Ann and Bo`. Returns None if the text has not that shape."""
+    name = _bare_name(text)
+    if is_voice_label(name):
+        return Label(name)
+    if not NAME_START.match(name) or NOT_IN_A_NAME.search(name):
+        return None
+    people = [name_words(part) for part in BETWEEN_NAMES.split(name)]
+    if max(map(len, people)) > PARAMS.max_name_words:
+        return None
+
+    words = people[0] or [""]
+    is_plural = words[-1] in vocabulary.GROUPS or vocabulary.PLURAL_ENDING.search(name)
+    if len(people) > 1 or is_plural or words[0] in vocabulary.EVERYBODY:
+        return Label("", _is_visible(text))
+    return Label(name, _is_visible(text) and words[-1] not in vocabulary.HEARD_ONLY)
+
+
+def uses_needed(candidate: Candidate) -> float:
+    """Return how many lines a candidate must open to be believed, judging by its words: 1 up to infinity."""
+    text, place = candidate
+    name = _bare_name(text)
+    words = name_words(name)
+    if not name:
+        return inf
+    if is_voice_label(name):
+        return 1
+    if place is Place.FIELD:
+        return inf if words and vocabulary.HEADINGS.issuperset(words) else 1
+    if parse_label(text) is None:  # such as `007`, or `???` for nobody
+        may_be_odd = place in (Place.COLON, Place.LINE_START) and text.count(" ") < 3
+        return PARAMS.unlikely_uses if may_be_odd else inf
+    needed = _uses_needed_as_prose(words, place)
+    return max(needed, _uses_needed_as_sound(name, words)) if place is Place.BRACKETS else needed
+
+
 def is_voice_label(speaker: str) -> bool:
     """Whether this is a diariser's label, such as `SPEAKER_01`: one voice in one episode, and no name."""
     return VOICE_LABEL.fullmatch(speaker.strip()) is not None
 
 
-def parse_label(text: str) -> Label | None:
-    """Read a label such as `ANN (V.O.)` or `Ann and Bo`. Returns None if the text has not that shape."""
-    text = text.replace("’", "'")
-    name = without_brackets(text)
+def is_anyone(name: str, uses: int, *, in_subtitles: bool) -> bool:
+    """Whether a label that opens `uses` lines stands for many people, and so is no character.
+
+    `Person` does anywhere. Subtitles also call anyone `Woman` or `COP 2`, where a transcript keeps such a
+    label for one part.
+    """
     if is_voice_label(name):
-        return Label(name)
-    is_off_screen = vocabulary.OFF_SCREEN.search(text) or VOICE_OF.search(name)
-    name = vocabulary.OFF_SCREEN.sub("", name) or name
-    name = CONTINUED.sub("", name).strip(" ,-")
-    name = VOICE_OF.sub("", name)
-    if not NAME_START.match(name) or NOT_IN_A_NAME.search(name):
-        return None
-
-    people = [name_words(part) for part in BETWEEN_NAMES.split(name)]
-    if max(map(len, people)) > MAX_NAME_WORDS:
-        return None
-    words = people[0] or [""]
-    is_group = len(people) > 1 or words[-1] in vocabulary.GROUPS or words[0] in vocabulary.EVERYBODY
-    if is_group:
-        return Label("", visible=not is_off_screen)
-    return Label(name, visible=not is_off_screen and words[-1] not in vocabulary.HEARD_ONLY)
-
-
-def parse_subtitle_label(text: str, bracketed: bool = False) -> Label | None:
-    """Read a label in subtitles, where brackets also hold sounds and `MAN 1` is a new man each time."""
-    label = parse_label(text)
-    if label is None or is_prose(label.name or text):
-        return None
-    if is_voice_label(label.name):
-        return label
-    words = name_words(label.name or text)
-    if bracketed and any(map(vocabulary.SOUND.fullmatch, words)):
-        return None
-    is_anyone = NUMBERED.search(label.name) or vocabulary.ANYONE.intersection(words[-1:])
-    return label._replace(name="") if is_anyone else label
+        return False
+    words = [word for word in name_words(name) if not word.isdecimal()]
+    if not in_subtitles:
+        return bool(words) and vocabulary.PLACEHOLDERS.issuperset(words)
+    is_major = uses >= PARAMS.major_uses
+    if is_major and name.lower() in vocabulary.ALSO_NAMES:
+        return False
+    if words and words[-1] in vocabulary.ANYONE and vocabulary.VAGUE.issuperset(words):
+        return True
+    numbered = NUMBERED.fullmatch(name)
+    if not numbered or is_major or numbered[1].lower() in ("", "number", "no."):
+        return False
+    return bool(numbered[2]) or int(numbered[3]) <= PARAMS.max_extra_number
 
 
 def name_words(name: str) -> list[str]:
@@ -111,153 +190,181 @@ def name_key(name: str) -> str:
     return " ".join(NAME_WORD.findall(fold(name)))
 
 
-def is_heading(text: str) -> bool:
-    """Whether this is a credit or a heading, such as `Written by` or `CUT TO`."""
-    return not vocabulary.HEADINGS.isdisjoint(_words_to_judge(text))
+def candidate_key(text: str) -> str:
+    """Return what all the labels of one speaker share, whatever directions they hold."""
+    return name_key(_bare_name(text)) or text
 
 
-def is_prose(text: str) -> bool:
-    """Whether this is a heading, an aside (`to Bo`) or the start of a sentence, in any letter case."""
-    words = name_words(without_brackets(text))
-    is_aside = len(words) > 1 and words[0] in vocabulary.PREPOSITIONS
-    return is_aside or is_heading(text) or not vocabulary.SENTENCE.isdisjoint(_words_to_judge(text))
-
-
-def _words_to_judge(text: str) -> list[str]:
-    """Any word may be part of `Second Officer`, `Dr. Story` or `Ann's Date`, so none counts against those."""
-    words = name_words(without_brackets(text))
-    if len(words) < 2:
-        return words
-    is_possessive = words[0].endswith("'s") and words[0] not in vocabulary.SENTENCE | vocabulary.HEADINGS
-    has_role = {words[0], words[-1]} & (vocabulary.ROLES - {"the"})
-    return [] if is_possessive or has_role else words
-
-
-def usual_spelling(name: str) -> str:
-    """Write a name in one way, whatever letter case it came in: `MCNEIL` becomes `McNeil`."""
+def _bare_name(text: str) -> str:
+    """A label without its directions and marks."""
+    name = without_brackets(text.replace("’", "'")).strip(MARKS)
     if is_voice_label(name):
         return name
-    name = name.replace("İ", "i").lower()
-    name = INITIAL.sub(lambda letter: letter[0].title(), name)
-    name = ACRONYM.sub(lambda word: word[0].upper(), name)
-    first, *rest = name.split()
-    middle = [word.lower() if word.lower() in vocabulary.PARTICLES else word for word in rest[:-1]]
-    return " ".join([first, *middle, *rest[-1:]])
+    name = name.replace("_", " ")
+    name = vocabulary.OFF_SCREEN.sub("", name) or name
+    name = CONTINUED.sub("", name).strip(" ,-")
+    return VOICE_OF.sub("", name)
 
 
-def character_names(written: Iterable[str], aliases: Aliases) -> dict[str, str]:
-    """Map each name as it is written to the name of its character.
-
-    `written` holds the name of each label of an episode, in order. `aliases` maps labels to the names that
-    the user chose. Any other character gets the spelling that is used most. "" maps to "".
-    """
-    counts = Counter(filter(None, written))
-    chosen = {name_key(name): name for name in aliases.values() if name}
-    chosen |= {name_key(alias): name for alias, name in aliases.items()}
-
-    key_counts: Counter[str] = Counter()
-    for name, count in counts.items():
-        key_counts[name_key(name)] += count
-    joined = _join_full_and_short_names(key_counts, chosen)
-    character = {name: joined.get(name_key(name), name_key(name)) for name in counts}
-
-    spellings: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, count in counts.items():
-        spellings[character[name]][usual_spelling(name)] += count
-    shown = {key: _most_used(used) for key, used in spellings.items()} | chosen
-    return {"": ""} | {name: shown[key] for name, key in character.items()}
+def _is_visible(text: str) -> bool:
+    text = text.replace("’", "'")
+    return not vocabulary.OFF_SCREEN.search(text) and not VOICE_OF.search(without_brackets(text))
 
 
-def _most_used(spellings: Counter[str]) -> str:
-    return min(spellings, key=lambda name: (-spellings[name], len(name), name))
+def _odd_label(text: str) -> Label:
+    name = _bare_name(text)
+    return Label(name if re.search(r"[^\W_]", name) else "", _is_visible(text))
 
 
-def _join_full_and_short_names(counts: Counter[str], chosen: Aliases) -> dict[str, str]:
-    """Join a full name with one of its words, if nobody else has that word and no alias parts them.
+def _has_role(words: list[str]) -> bool:
+    """Any word may be part of `Second Officer`, `Dr. Story` or `Ann's Date`."""
+    if len(words) < 2:
+        return False
+    is_possessive = words[0].endswith("'s") and words[0] not in vocabulary.NOT_NAMES
+    return is_possessive or not vocabulary.TITLES.isdisjoint((words[0], words[-1]))
 
-    A first name always joins. A last word may be a surname, or the `Ann` of `Fake Ann`. So it joins only a
-    full name that is used once or twice, and before it, which is how scripts introduce people.
-    All names here are keys. Returns the key to use in place of each one that was joined.
-    """
-    first_use = {key: number for number, key in enumerate(counts)}
-    full_names = defaultdict(list)
-    for key in counts:
-        words = key.split(" ")
-        if len(words) > 1 and all(map(PLAIN_WORD.fullmatch, words)):
-            full_names[words[0]].append(key)
-            full_names[words[-1]].append(key)
 
-    joined: dict[str, str] = {}
-    for short, (full, *others) in full_names.items():
-        first, *_, last = full.split(" ")
-        is_another_person = last in vocabulary.KIN or {first, last} & vocabulary.ROLES
-        if short not in counts or others or is_another_person:
+def _uses_needed_as_prose(words: list[str], place: Place) -> float:
+    """Headings (`CUT TO`), asides (`to Bo`) and the starts of sentences (`One rule`), in any letter case."""
+    if len(words) > 1 and words[-1] in vocabulary.PREPOSITIONS:
+        return inf
+    is_aside = len(words) > 1 and words[0] in vocabulary.PREPOSITIONS
+    if not is_aside and (_has_role(words) or vocabulary.NOT_NAMES.isdisjoint(words)):
+        return 1
+    # Two or three words, of which one is a name's: `He Wei` or `Tom Story`.
+    may_be_name = len(words) <= 3 and any(
+        word[0].isalpha() and word not in vocabulary.COMMON for word in words
+    )
+    if not vocabulary.HEADINGS.isdisjoint(words):
+        is_heading = place is Place.OWN_LINE or not may_be_name or words[0] in vocabulary.HEADINGS
+        return inf if is_heading else PARAMS.unlikely_uses
+    if may_be_name and not is_aside:
+        return PARAMS.unlikely_uses if place is Place.OWN_LINE else PARAMS.doubtful_uses
+    return inf if place in (Place.OWN_LINE, Place.BRACKETS) else PARAMS.unlikely_uses
+
+
+def _uses_needed_as_sound(name: str, words: list[str]) -> float:
+    """Subtitles also put sounds (`door slams`) and manners of speaking (`sternly`) in brackets."""
+    if vocabulary.FOREIGN_SOUND.search(name.lower()):
+        return inf
+    if len(words) == 2 and words[0] in vocabulary.HONORIFICS:  # Dr. Burns
+        return 1
+    kinds = [_kind_of_word(word) for word in words]
+    if "manner" in kinds or ("sound" in kinds and "unknown" not in kinds):
+        return inf
+    if kinds in (["plural or verb"], ["adjective"]):
+        return PARAMS.unlikely_uses
+    if kinds[-1] == "plural or verb":
+        return PARAMS.unlikely_uses if "unknown" in kinds else inf
+    return 1 if len(words) == 1 or _has_role(words) else PARAMS.doubtful_uses
+
+
+def _kind_of_word(word: str) -> str:
+    """What an English lexicon, which holds hardly any proper names, and our list of sounds say of a word."""
+    from lemminflect import getAllLemmas
+
+    lemmas = getAllLemmas(word)
+    is_verb_form = word not in lemmas.get("VERB", [word]) and word.endswith(("s", "ing", "ed"))
+    is_adverb = word.endswith("ly") and lemmas.keys() == {"ADV"}
+    if vocabulary.SOUND.fullmatch(word):
+        return "manner" if is_verb_form or is_adverb else "sound"
+    if is_verb_form and word.endswith("s") and "NOUN" in lemmas:
+        return "plural or verb"  # `[GRUMBLES]`, but also `[BANKS]`
+    if is_verb_form or is_adverb:
+        return "manner"
+    if lemmas.keys() == {"ADJ"}:
+        return "adjective"  # `[IRRITABLE]`, but also `[SANDY]`
+    return "other" if lemmas or word in vocabulary.COMMON else "unknown"
+
+
+def _has_capitals(text: str) -> bool:
+    words = _bare_name(text).split()
+    is_lower = (word[0].islower() and word not in vocabulary.PARTICLES | {"and"} for word in words)
+    return is_voice_label(" ".join(words)) or not any(is_lower)
+
+
+def _apply_subtitle_habits(needed: dict[Candidate, float], uses: Mapping[Candidate, int]) -> None:
+    """Raise what is `needed` of the candidates in subtitles that are not typed as the file's names are."""
+    typed = [candidate for candidate in uses if candidate.place in (Place.COLON, Place.BRACKETS)]
+    likely = [candidate for candidate in typed if needed[candidate] <= PARAMS.doubtful_uses]
+
+    def total(candidates: Iterable[Candidate]) -> int:
+        return sum(uses[candidate] for candidate in candidates)
+
+    with_capitals = [candidate for candidate in likely if _has_capitals(candidate.text)]
+    case_tells = total(with_capitals) > PARAMS.capitals_share * total(likely)
+    by_colon = total(candidate for candidate in with_capitals if candidate.place is Place.COLON)
+    brackets_hold_sounds = by_colon >= max(PARAMS.colon_uses, total(with_capitals) - by_colon)
+    has_lower_case_sounds = any(
+        candidate.place is Place.BRACKETS and needed[candidate] == inf and candidate.text.islower()
+        for candidate in typed
+    )
+
+    for candidate in typed:
+        in_brackets = candidate.place is Place.BRACKETS
+        least: float = 1
+        if in_brackets and brackets_hold_sounds:
+            least = inf
+        elif not _has_capitals(candidate.text):
+            if case_tells:
+                least = inf
+            elif in_brackets and has_lower_case_sounds:
+                least = PARAMS.unlikely_uses
+            elif len(name_words(candidate.text)) > 2:
+                least = PARAMS.doubtful_uses
+        needed[candidate] = max(needed[candidate], least)
+
+
+def _name_before_manner(candidate: Candidate, known: set[str]) -> Label | None:
+    """Read `Ann sighs`, `Ann, whispering` or `Ann to Bo` as Ann."""
+    words = _bare_name(candidate.text).split()
+    if candidate.place in (Place.FIELD, Place.OWN_LINE) or len(words) > PARAMS.max_name_words:
+        return None
+    for length in range(len(words) - 1, 0, -1):
+        name, manner = " ".join(words[:length]).rstrip(","), " ".join(words[length:])
+        label = parse_label(name)
+        if not label or not label.name or not _is_manner(manner, name, candidate.place):
             continue
-        is_introduction = counts[full] <= 2 and first_use[full] < first_use[short]
-        if short == first or is_introduction:
-            if full not in chosen:
-                joined.setdefault(full, short)
-            elif short not in chosen:
-                joined[short] = full
-    return joined
+        if name_key(name) in known or (candidate.place is Place.BRACKETS and _looks_like_name(name, manner)):
+            return Label(name, _is_visible(candidate.text))
+    return None
 
 
-def as_aliases(aliases: str | PathLike | Aliases | None) -> Aliases:
-    """Return the aliases that a caller gave: a file, a mapping or None. Anything else is an InputError."""
-    if not isinstance(aliases, Mapping):
-        return {} if aliases is None else read_aliases(aliases)
-    if not all(isinstance(text, str) for pair in aliases.items() for text in pair):
-        raise InputError('aliases must map strings to strings, with "" for nobody')
-    return aliases
+def _is_manner(text: str, name: str, place: Place) -> bool:
+    """Whether the words after a name tell how it speaks, and are neither more of it nor another name."""
+    first = text.split()[0].lower()
+    if BETWEEN_NAMES.search(f" {text}".replace(",", "")) or first in vocabulary.PARTICLES | vocabulary.KIN:
+        return False
+    if first in vocabulary.PREPOSITIONS or vocabulary.FOREIGN_SOUND.search(first):
+        return name.lower() not in vocabulary.ROLES  # `Man in hat` is not the Man
+    if place is Place.BRACKETS:
+        return (text[0].islower() and not name[0].islower()) or _is_english_manner(first, text)
+    return vocabulary.SOUND.fullmatch(first) is not None and first.endswith(("s", "ing", "ly"))
 
 
-def read_aliases(path: str | PathLike) -> dict[str, str]:
-    """Read a CSV file with the columns `alias` and `name`, in which an empty name means nobody.
-
-    Returns the name for each alias's `name_key`. Raises DialogueError if the file cannot be used.
-    """
-    path = as_path(path, "aliases")
-    return _parse_aliases(read_clean_text(path, None, log_level=logging.WARNING), path)
+def _is_english_manner(word: str, written: str) -> bool:
+    """In `[Ann Banks]`, unlike `[ANN GRUMBLES]`, the capital shows a surname."""
+    return not written.istitle() and _kind_of_word(word) in ("manner", "plural or verb")
 
 
-def read_characters(path: str | PathLike) -> dict[str, str]:
-    """Read a list of characters: a name on each line, a table with a column of names, or an aliases file.
-
-    Returns what `read_aliases` does, with each name also as an alias of itself. So the characters are the
-    values that are not empty. Raises DialogueError if the file cannot be used.
-    """
-    path = as_path(path, "characters")
-    text = read_clean_text(path, None, log_level=logging.WARNING)
-    aliases: dict[str, str] = {}
-    if has_column(text, "alias"):
-        aliases = _parse_aliases(text, path)
-        names = list(aliases.values())
-    elif title := next((title for title in CHARACTER_TITLES if has_column(text, title)), None):
-        names = [row[title] for row in _sheet_rows(text, path, title, (title,))]
-    else:
-        names = [
-            LIST_MARK.sub("", line).strip('\t ,;"') for line in text.split("\n") if not COMMENT.match(line)
-        ]
-    characters = {name_key(name): " ".join(name.split()) for name in names if name_key(name)}
-    if not characters:
-        raise DialogueError(f"{path} names no characters: write a name on each line")
-    return characters | aliases
+def _looks_like_name(name: str, manner: str) -> bool:
+    """Whether a name that never stands alone is one all the same: `Osvald` in `[Osvald sighs]`."""
+    first, *others = name_words(manner)
+    is_english = _kind_of_word(first) == "manner" or (first == "in" and bool(others))
+    is_unknown = all(_kind_of_word(word) == "unknown" for word in name_words(name))
+    is_device = name.lower() in vocabulary.HEARD_ONLY
+    is_likely = _has_capitals(name) and uses_needed(Candidate(name, Place.BRACKETS)) <= PARAMS.doubtful_uses
+    return is_english and is_unknown and is_likely and not is_device
 
 
-def _sheet_rows(text: str, path: Path, required: str, columns: tuple[str, ...]) -> list[dict[str, str]]:
-    try:
-        sheet = parse_sheet(text, path, required, columns)
-    except InputError as error:
-        raise DialogueError(str(error)) from None
-    if not {*columns} <= {*sheet.columns}:
-        raise DialogueError(f"{path} needs a header row with the columns {' and '.join(columns)}")
-    return [row for _, row in sheet.rows]
-
-
-def _parse_aliases(text: str, path: Path) -> dict[str, str]:
-    aliases: dict[str, str] = {}
-    for row in _sheet_rows(text, path, "alias", ("alias", "name")):
-        alias, name = row["alias"], " ".join(row["name"].split())
-        if alias and (earlier := aliases.setdefault(name_key(alias), name)) != name:
-            raise DialogueError(f"{path} gives {alias!r} two names: {earlier!r} and {name!r}")
-    return aliases
+def _surname_first(candidate: Candidate, known: set[str], key_uses: Counter[str]) -> Label | None:
+    """Read `Lee, Ann` as Ann Lee, unless Lee or Ann also speaks alone."""
+    name = _bare_name(candidate.text)
+    parts = SURNAME_FIRST.fullmatch(name)
+    if not parts or not BETWEEN_NAMES.search(name) or any(name_key(part) in known for part in parts.groups()):
+        return None
+    comes_back = key_uses[name_key(name)] >= PARAMS.doubtful_uses and name_key(name) in known
+    if candidate.place is not Place.FIELD and not comes_back:
+        return None
+    label = parse_label(f"{parts[2]} {parts[1]}")
+    return label and label._replace(visible=_is_visible(candidate.text))

@@ -3,6 +3,8 @@
 import logging
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from facemil._text import read_text
@@ -48,6 +50,29 @@ def read_clean_text(path: Path, encoding: str | None, *, log_level: int = loggin
     if not text.strip():
         raise DialogueError(f"{path} is empty")
     return text
+
+
+def starts_with(path: Path, signature: re.Pattern[bytes]) -> bool:
+    """Whether the first bytes of a file match the signature of a binary format."""
+    with suppress(OSError):  # reading its text gives the reason
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                return signature.match(file.read(16)) is not None
+    return False
+
+
+@contextmanager
+def reading_as(format_name: str, source: object) -> Iterator[None]:
+    """Turn any error into a DialogueError: libraries pass on whatever a damaged field makes them raise."""
+    try:
+        yield
+    except (DialogueError, ImportError):
+        raise
+    except InputError as error:
+        raise DialogueError(str(error)) from None
+    except Exception as error:
+        reason = " ".join(str(error).split())[:100] or type(error).__name__
+        raise DialogueError(f"{source} is damaged as {format_name}: {reason}") from None
 
 
 def check_limit(count: int, limit: int, things: str, source: object) -> None:

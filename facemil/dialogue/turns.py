@@ -12,8 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from facemil.dialogue import vocabulary
-from facemil.dialogue.speakers import Label, is_voice_label, name_key, name_words, parse_subtitle_label
+from facemil.dialogue.speakers import Candidate, Label, Place, find_labels
 from facemil.dialogue.subtitles import Cues
 from facemil.dialogue.text import without_brackets
 
@@ -28,9 +27,12 @@ COLON_LABEL = re.compile(
     r"^ *(?:\[[^\[\]\n]*\] *)?((?:[^:：\n()\[\]]|\([^()\n]*\)|\[[^\[\]\n]*\]){1,50})[:：](?!//|(?<=\d:)\d)",
     re.MULTILINE,
 )
-BRACKET_LABEL = re.compile(r"^ *[\[(（【]([^\[\]()（）【】\n]{1,50})[\])）】]:?", re.MULTILINE)
-# In `[KEYS JINGLING]` or `[grumbles]`, but not in `[James]`.
-ACTION = re.compile(r"\b(?:[a-z]{3,}(?:ing|ed|ly|[^s]s)|[A-Z]{3,}(?:ING|ED|LY|[^S]S))$")
+# `[Ann]` or `(Ann)`, perhaps with a bracket inside: a direction, or how a Japanese name is read.
+IN_BRACKETS = r"[^\[\]()（）【】\n]"
+INNER_BRACKET = rf"[(（]{IN_BRACKETS}{{1,30}}[)）]{IN_BRACKETS}{{0,30}}"
+BRACKET_LABEL = re.compile(
+    rf"^ *[\[(（【]({IN_BRACKETS}{{1,50}}(?:{INNER_BRACKET}){{0,2}})[\])）】]:?", re.MULTILINE
+)
 HAS_WORDS = re.compile(r"\w")
 UNFINISHED = re.compile(r"(?:[\w,;:]|\.\.\.|…)$")
 
@@ -43,6 +45,7 @@ class TurnParams:
     rolling_share: float = 0.3  # of the cues that repeat text, in a file of rolling captions
     rolling_lines: int = 4  # that such captions show at once, at most (CEA-608)
     turn_padding: int = 7  # characters: even the shortest turn takes as long as this many do
+    alone_weight: int = 2  # uses as a label that are cancelled each time that a bracket stands alone
     max_pause: float = 2.0  # seconds over which a name carries on to a cue without one
     # A file labels every change of speaker if it has many labels, and seldom the same one twice in a row.
     many_labels: int = 20
@@ -79,7 +82,8 @@ def read_turns(cues: Cues) -> list[Turn]:
     """Cut the cues into turns, in time order. Cues that hold only sounds give none."""
     shown = list(_without_rolled_text(_without_repeated_cues(cues)))
     parts = [SPEAKER_CHANGE.split(cue.text) for cue in shown]
-    labels = _find_labels([part for own_parts in parts for part in own_parts])
+    all_parts = [part for own_parts in parts for part in own_parts]
+    labels = find_labels(_count_candidates(all_parts), spoken=all_parts)
     turns: list[Turn] = []
     for cue, own_parts in zip(shown, parts, strict=True):
         voices = [voice for part in own_parts for voice in _split_at_labels(part, labels)]
@@ -147,48 +151,41 @@ def _repeated_length(lines_before: list[str], lines: list[str]) -> int:
     return 0
 
 
-def _find_labels(parts: list[str]) -> dict[str, Label]:
-    """Which of the texts before a colon or in a bracket are labels, judged over the whole file."""
-    uses: Counter[tuple[str, bool]] = Counter()  # by the text, and whether it is in brackets
+def _count_candidates(parts: list[str]) -> Counter[Candidate]:
+    """Count the texts that stand where a label may: in a voice tag, before a colon or in brackets."""
+    uses: Counter[Candidate] = Counter()
     for part in parts:
-        uses.update((match[1], False) for match in COLON_LABEL.finditer(part))
-        for match in BRACKET_LABEL.finditer(part):
+        voice, part = _take_voice_tag(part)
+        if voice:
+            uses[voice] += 1
+        for candidate, match in _candidates(part):
             # Sounds also stand alone, where a name has words after it.
             has_words_after = HAS_WORDS.search(without_brackets(part[match.end() :]))
-            uses[match[1], True] += 1 if has_words_after else -1
-    found = {use: label for use in +uses if (label := parse_subtitle_label(*use))}
-    # Letter case tells only in a file that gives its names capitals.
-    with_capitals = sum(uses[use] for use in found if _has_capitals(use[0]))
-    case_tells = with_capitals > sum(uses[use] for use in found) / 4
-    has_colons = not all(bracketed for _, bracketed in found)
-
-    def is_name(written: str, bracketed: bool) -> bool:
-        count, words = uses[written, bracketed], name_words(without_brackets(written))
-        if bracketed and count < 3 and (has_colons or len(words) > 1) and ACTION.search(written):
-            return False
-        return _has_capitals(written) or (not case_tells and (count > 1 or len(words) < 3))
-
-    known = {name_key(without_brackets(use[0])) for use in found if is_name(*use)}
-    return {text: label for (text, _), label in found.items() if name_key(without_brackets(text)) in known}
+            stands_alone = candidate.place is Place.BRACKETS and not has_words_after
+            uses[candidate] += -PARAMS.alone_weight if stands_alone else 1
+    return +uses
 
 
-def _has_capitals(written: str) -> bool:
-    words = vocabulary.OFF_SCREEN.sub("", without_brackets(written)).split()
-    return not any(word[0].islower() and word not in vocabulary.PARTICLES | {"and"} for word in words)
+def _take_voice_tag(part: str) -> tuple[Candidate | None, str]:
+    tag = VOICE_TAG.match(part)
+    return (Candidate(tag[1], Place.FIELD), part[tag.end() :]) if tag else (None, part)
 
 
-def _split_at_labels(part: str, labels: dict[str, Label]) -> list[tuple[Label | None, str]]:
+def _candidates(part: str) -> list[tuple[Candidate, re.Match]]:
+    found = [(Candidate(match[1], Place.COLON), match) for match in COLON_LABEL.finditer(part)]
+    found += [(Candidate(match[1], Place.BRACKETS), match) for match in BRACKET_LABEL.finditer(part)]
+    return sorted(found, key=lambda pair: pair[1].start())
+
+
+def _split_at_labels(part: str, labels: dict[Candidate, Label]) -> list[tuple[Label | None, str]]:
     """Cut a part of a cue at each of the file's labels, and return each label with its words."""
-    label = None
-    if tag := VOICE_TAG.match(part):
-        label = parse_subtitle_label(tag[1] if is_voice_label(tag[1]) else tag[1].replace("_", " "))
-        part = part[tag.end() :]
-    matches = [*COLON_LABEL.finditer(part), *BRACKET_LABEL.finditer(part)]
+    voice, part = _take_voice_tag(part)
+    label = labels.get(voice) if voice else None
     pieces, position = [], 0
-    for match in sorted(matches, key=re.Match.start):
-        if match[1] in labels and match.start() >= position:
+    for candidate, match in _candidates(part):
+        if candidate in labels and match.start() >= position:
             pieces.append((label, part[position : match.start()]))
-            label, position = labels[match[1]], match.end()
+            label, position = labels[candidate], match.end()
     pieces.append((label, part[position:]))
 
     voices = []
@@ -209,9 +206,13 @@ def _carry_labels(turns: list[Turn]) -> None:
     repeats = sum(before == after for before, after in pairwise(labels))
     has_many = len(labels) > max(PARAMS.many_labels, PARAMS.many_labels_share * len(turns))
     labels_every_change = has_many and repeats < PARAMS.max_repeat_share * len(labels)
+    # Japanese and Chinese subtitles often have no full stops, and then no sentence can be seen to go on.
+    has_full_stops = sum(not UNFINISHED.search(turn.text[-3:]) for turn in turns) > len(turns) / 2
     for before, turn in pairwise(turns):
         if turn.label or turn.new_speaker or turn.start - before.end >= PARAMS.max_pause:
             continue
-        sentence_goes_on = UNFINISHED.search(before.text[-3:]) and not turn.text[0].isupper()
+        first = turn.text[0]
+        may_go_on = first.islower() or (not first.isupper() and (has_full_stops or not first.isalpha()))
+        sentence_goes_on = may_go_on and UNFINISHED.search(before.text[-3:])
         if labels_every_change or sentence_goes_on or before.text.endswith(","):
             turn.label = before.label

@@ -1,4 +1,5 @@
 import textwrap
+from itertools import zip_longest
 
 import pytest
 
@@ -63,6 +64,33 @@ LAYOUTS = {
         "Title: The Ferry\n\n",
         "INT. QUAY\n\n" + ACTION,
         lambda name, text: f"{name.upper()}\n{wrap(text)}\n\n",
+    ),
+    "screenplay, revised": (
+        "",
+        SLUG,
+        lambda name, text: "".join(f"{line:66}*\n" for line in screenplay(name, text).split("\n")),
+    ),
+    "screenplay, marks on the left": ("", SLUG, lambda name, text: "*" + screenplay(name, text)[1:]),
+    "fountain": ("", "INT. QUAY\n\n", lambda name, text: f"@{name.upper()} ^\n{text}\n\n"),
+    "time before the name": ("", "Scene 2\n\n", lambda name, text: f"00:01:02 {name}\n{text}\n\n"),
+    "time after the name": ("", "Scene 2\n\n", lambda name, text: f"{name} 1:02\n{text}\n\n"),
+    "time in brackets": ("", "Scene 2\n\n", lambda name, text: f"{name} (01:02):\n{text}\n\n"),
+    "times above": ("", "Scene 2\n", lambda name, text: f"01:00:02:12 - 01:00:05:00\n{name}\n{text}\n\n"),
+    "times in columns": ("", "Scene 2\n", lambda name, text: f"00:01.5 --> 00:03.0 | {name}: {text}\n"),
+    "markdown, italic": ("", "## Scene 2\n", lambda name, text: f"> *{name}:* {text}\n\n"),
+    "markdown, italic alone": ("", "## Scene 2\n", lambda name, text: f"_{name}:_ {text}\n"),
+    "markdown, links": ("", "## Scene 2\n", lambda name, text: f"[{name}](https://a.example/b): {text}\n"),
+    "markdown, headings": ("", "## Scene 2\n\n", lambda name, text: f"### {name}\n{text}\n\n"),
+    "wikitext": (
+        "{{Infobox\n|title=The Ferry\n}}\n",
+        "== Scene 2 ==\n",
+        lambda name, text: f":'''[[A page|{name}]]:''' ''{text}''\n",
+    ),
+    "wikitext, templates": ("", "==Scene 2==\n", lambda name, text: f"{{{{Line|{name}|{text}|x=1}}}}\n"),
+    "wikitext, table": (
+        '{| class="wikitable"\n',
+        "|-\n| Scene 2\n",
+        lambda name, text: f'|-\n! scope="row" | [[{name}]]\n| {text}\n',
     ),
     "html": (
         "<title>Bo: a page</title><script>x = {\nAnn: 1}</script><![if x]><![odd]><p>Written by: X<br>",
@@ -224,3 +252,15 @@ def test_a_japanese_script_puts_speech_in_corner_brackets(play, read):
     )
     transcript = "".join(f"{speaker}「{text}」\n" for speaker, text in zip(speakers, texts, strict=True))
     assert read(play.subrip(texts), transcript).speaker.tolist() == speakers
+
+
+@pytest.mark.parametrize(("left", "right", "name_indent"), [(6, 40, 8), (0, 34, 0), (10, 38, 4)])
+def test_two_speeches_side_by_side(left, right, name_indent, play, read):
+    speeches = [screenplay(name, text) for _, name, text in play.lines]
+    columns = [
+        [" " * name_indent + name.upper(), *textwrap.wrap(text, 25)] for _, name, text in play.lines[1:3]
+    ]
+    rows = (" " * left + a.ljust(right - left) + b for a, b in zip_longest(*columns, fillvalue=""))
+    speeches[1:3] = ["\n".join(rows) + "\n\n"]
+    lines = read(play.subtitles, "".join(speeches))
+    assert (list(lines.speaker), lines.matched) == (play.speakers, 1)

@@ -11,14 +11,29 @@ from pathlib import Path
 from facemil.dialogue.text import MAX_WORDS, check_limit
 from facemil.dialogue.transcripts.documents import TABLE_SUFFIXES, document_text
 from facemil.dialogue.transcripts.labelled import labelled_speeches
+from facemil.dialogue.transcripts.markup import without_markup
 from facemil.dialogue.transcripts.screenplay import screenplay_speeches
-from facemil.dialogue.transcripts.speeches import PARAMS, Speech, scene_starts
+from facemil.dialogue.transcripts.speeches import PARAMS, TIME_CODE, Speech, scene_starts
 from facemil.dialogue.transcripts.table import table_speeches
 from facemil.errors import DialogueError
 
-TRANSCRIPT_SUFFIXES = (".txt", ".html", ".htm", ".csv", ".tsv", ".fountain", ".md")
+TRANSCRIPT_SUFFIXES = (
+    ".txt",
+    ".html",
+    ".htm",
+    ".csv",
+    ".tsv",
+    ".fountain",
+    ".md",
+    ".wiki",
+    ".fdx",
+    ".docx",
+    ".pdf",
+)
 
-EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>", re.IGNORECASE)
+# One time, or two, at the start of a line. A line that holds nothing else goes whole.
+TIMES = rf"^[ \t]{{0,40}}{TIME_CODE}(?:[ \t>–—-]{{1,9}}{TIME_CODE})?"
+LEADING_TIMES = re.compile(rf"{TIMES}(?:[ \t]*\n|[ \t|:–—-]+)", re.MULTILINE)
 # The places where a line break was lost: before `[Scene:`, and between a sentence and a label.
 RUN_ON_SCENE = re.compile(r"(?<=\S) *(?=\[scene:)", re.IGNORECASE)
 RUN_ON_LABEL = re.compile(
@@ -54,7 +69,7 @@ def _read_transcript(path: Path, encoding: str | None) -> list[Speech]:
 
 def _prose_speeches(text: str) -> list[Speech]:
     """Read the text as labelled lines or as a screenplay, whichever finds more labels."""
-    text = _restore_line_breaks(EMPHASIS.sub("", text))
+    text = _restore_line_breaks(LEADING_TIMES.sub("", without_markup(text)))
     lines = [line.rstrip() for line in text.split("\n")]
     scenes = scene_starts(lines)
     labelled = labelled_speeches(lines, scenes)

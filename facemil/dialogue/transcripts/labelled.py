@@ -6,12 +6,12 @@ from collections import Counter
 from functools import cache
 from typing import NamedTuple
 
-from facemil.dialogue.speakers import Label, is_heading, is_prose, name_key, parse_label
-from facemil.dialogue.text import comparable_words
+from facemil.dialogue.speakers import PARAMS as SPEAKER_PARAMS
+from facemil.dialogue.speakers import Candidate, Label, Place, candidate_key, find_labels, uses_needed
 from facemil.dialogue.transcripts.speeches import PARAMS, Speech, ends_sentence, indent
 
-# A bullet, a line number, a time or a direction may come before the label.
-PREFIX = r"\s*(?:[-•>–—]+ *|\d+[.)]?\s+|[\[(]?\d+:\d\d[\d:.,]*[\])]?[\s-]*|\[[^\[\]]{1,200}\] +)?"
+# A bullet, a line number or a direction may come before the label.
+PREFIX = r"\s*(?:[-•>–—]+ *|\d+[.)]?\s+|\[[^\[\]]{1,200}\] +)?"
 # Words with single spaces between them, and directions in brackets.
 LABEL = r"((?:[^\s:：()\[\]]|[ ](?! )|\([^()]{0,200}\)|\[[^\[\]]{0,200}\]){1,70}?)"
 SHORT_LABEL = r"((?:(?:mrs?|ms|dr)\. )?[^\W\d][\w'-]{1,20}(?: [\w'-]{1,20})?(?: \([^()]{0,200}\))?)"
@@ -25,13 +25,10 @@ STYLES = [
 SEARCHED_LENGTH = 400  # characters at the start of a line
 
 
-class _Candidate(NamedTuple):
+class _Opening(NamedTuple):
     """The start of a line, which may be a label."""
 
-    written: str
-    label: Label
-    key: str  # the same for each spelling of the name
-    uses_needed: float  # before it is believed
+    candidate: Candidate
     speech_column: int  # where the words after it start
 
 
@@ -43,16 +40,17 @@ def labelled_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
     excluded = _inside_brackets(lines) | scenes
     numbered = [(number, line) for number, line in enumerate(lines) if line and number not in excluded]
     sample = numbered[:: len(numbered) // PARAMS.sample_lines + 1]
-    style = max(STYLES, key=lambda style: _count_returns(_candidates(sample, style)))
-    labels = _believed(_candidates(numbered, style), lines)
+    style = max(STYLES, key=lambda style: _count_returns(_openings(sample, style)))
+    openings = _openings(numbered, style)
+    labels = _labels(openings, lines)
 
     speeches: list[Speech] = []
     scene, current = 1, None
     for number, line in enumerate(lines):
         if number in scenes:
             scene, current = scene + 1, None
-        elif found := labels.get(number):
-            current = Speech(found.label, scene, [line[found.speech_column :]])
+        elif number in labels:
+            current = Speech(labels[number], scene, [line[openings[number].speech_column :]])
             speeches.append(current)
         elif current and line:
             starts_paragraph = not lines[number - 1]
@@ -79,47 +77,36 @@ def _inside_brackets(lines: list[str]) -> set[int]:
     return inside
 
 
-def _candidates(lines: list[tuple[int, str]], style: re.Pattern) -> dict[int, _Candidate]:
-    judge = cache(_judge)
-    candidates = {}
+def _openings(lines: list[tuple[int, str]], style: re.Pattern) -> dict[int, _Opening]:
+    openings = {}
     for number, line in lines:
         if match := style.match(line[:SEARCHED_LENGTH]):
-            candidates[number] = _Candidate(match[1], *judge(match[1]), match.end())
-    return candidates
+            openings[number] = _Opening(Candidate(match[1], Place.LINE_START), match.end())
+    return openings
 
 
-def _judge(written: str) -> tuple[Label, str, float]:
-    """Return the label, its key, and how many lines it must open to be believed."""
-    label = parse_label(written)
-    if label is None:  # such as `007`, or `???` for nobody
-        name = written if comparable_words(written) else ""
-        is_short = written.count(" ") < 3
-        return Label(name), written.lower(), PARAMS.prose_uses if is_short else math.inf
-    name = label.name or written
-    if is_heading(name):
-        return label, name_key(name), math.inf
-    return label, name_key(name), PARAMS.prose_uses if is_prose(name) else 1
-
-
-def _count_returns(candidates: dict[int, _Candidate]) -> int:
+def _count_returns(openings: dict[int, _Opening]) -> int:
     """Speakers come back, which the openings of sentences seldom do."""
-    keys = [candidate.key for candidate in candidates.values() if candidate.uses_needed == 1]
-    return len(keys) - len(set(keys))
+    uses = Counter(opening.candidate for opening in openings.values())
+    names = [name for name in find_labels(uses) if uses_needed(name) <= SPEAKER_PARAMS.doubtful_uses]
+    return sum(uses[name] for name in names) - len({candidate_key(name.text) for name in names})
 
 
-def _believed(candidates: dict[int, _Candidate], lines: list[str]) -> dict[int, _Candidate]:
-    """Drop credits, and colons within a speech: a rare label must stand as the common ones do."""
-    uses = Counter(candidate.key for candidate in candidates.values())
-    names = {number: found for number, found in candidates.items() if uses[found.key] >= found.uses_needed}
-    common = {number: found for number, found in names.items() if uses[found.key] > 1}
+def _labels(openings: dict[int, _Opening], lines: list[str]) -> dict[int, Label]:
+    """Return the labels by line number. A rare one must stand as the common ones do, or it is speech."""
+    labels = find_labels(Counter(opening.candidate for opening in openings.values()))
+    key_of = cache(lambda candidate: candidate_key(labels[candidate].name or candidate.text))
+    names = {number: opening for number, opening in openings.items() if opening.candidate in labels}
+    uses = Counter(key_of(opening.candidate) for opening in names.values())
+    common = {number: opening for number, opening in names.items() if uses[key_of(opening.candidate)] > 1}
 
     examples = common or names
     follow_blank_lines = _is_habit([not number or not lines[number - 1] for number in examples])
-    are_capitalised = _is_habit([not found.written[0].islower() for found in examples.values()])
+    are_capitalised = _is_habit([not found.candidate.text[0].islower() for found in examples.values()])
     deepest_indent = max((indent(lines[number]) for number in examples), default=0)
     speech_columns = {found.speech_column for found in examples.values()}
 
-    def stands_like_the_others(number: int, found: _Candidate) -> bool:
+    def stands_like_the_others(number: int, found: _Opening) -> bool:
         above = lines[number - 1] if number else ""
         if indent(lines[number]) > deepest_indent + 1 and found.speech_column not in speech_columns:
             return False
@@ -128,20 +115,26 @@ def _believed(candidates: dict[int, _Candidate], lines: list[str]) -> dict[int, 
             return False
         if ends_sentence(above):
             return True
-        if are_capitalised and found.written[0].islower():
+        if are_capitalised and found.candidate.text[0].islower():
             return False
-        return found.written.count(" ") < 2 or found.written.istitle()
+        return found.candidate.text.count(" ") < 2 or found.candidate.text.istitle()
 
-    believed = {
-        number: found
-        for number, found in names.items()
-        if number in common or stands_like_the_others(number, found)
-    }
-    for number in candidates.keys() - names.keys():
-        # A credit or a note in a paragraph of its own is nobody's words, least of all the last speaker's.
-        if number > 1 and not lines[number - 1] and ends_sentence(lines[number - 2]):
-            believed[number] = candidates[number]._replace(label=Label(""))
+    believed = {}
+    for number, found in openings.items():
+        if number in common or (number in names and stands_like_the_others(number, found)):
+            believed[number] = labels[found.candidate]
+        elif number not in names and _stands_apart(number, found, lines):
+            believed[number] = Label("")
     return believed
+
+
+def _stands_apart(number: int, opening: _Opening, lines: list[str]) -> bool:
+    """Whether a line with no name is a credit, a note or a direction, and not the last speaker's words."""
+    if number > 1 and not lines[number - 1]:
+        return ends_sentence(lines[number - 2])
+    is_heading = opening.candidate.text[0].isupper() and uses_needed(opening.candidate) == math.inf
+    is_short = opening.candidate.text.count(" ") < 3
+    return is_heading and is_short and number > 0 and ends_sentence(lines[number - 1])
 
 
 def _is_habit(truths: list[bool]) -> bool:

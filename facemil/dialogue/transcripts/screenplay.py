@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
-from functools import cache
 from itertools import pairwise
 from statistics import mode
 
-from facemil.dialogue.speakers import Label, is_prose, name_key, parse_label
+from facemil.dialogue.speakers import MARKS, Candidate, Label, Place, find_labels, name_key
 from facemil.dialogue.text import without_brackets
-from facemil.dialogue.transcripts.speeches import PARAMS, TRANSITION, Speech, indent
+from facemil.dialogue.transcripts.speeches import PARAMS, TIME_CODE, TRANSITION, Speech, indent
 from facemil.dialogue.vocabulary import OFF_SCREEN
 
 DIRECTION = re.compile(r"\s*\(|[^(]*\)$")  # a line that opens a bracket, or only closes one
 NAME_WITH_FULL_STOP = re.compile(r"^\w+\.$| (?:[JS]R|\w)\.$")  # `ANN.`, `BO JR.` or `ANN B.`
+REVISION_MARK = re.compile(r"^ {0,80}\*+(?= )|(?<=\S) {0,120}\*+$")  # in either margin
+TIME_AFTER_NAME = re.compile(rf"[ ,|–—-]{{1,40}}{TIME_CODE}:?$")
+COLUMN_GAP = re.compile(r"(?<=\S) {2,}(?=\S)")
 
 
 def screenplay_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
@@ -20,14 +22,20 @@ def screenplay_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
 
     `scenes` holds the numbers of the `lines` that are scene headings.
     """
-    lines = [line.expandtabs() for line in lines]
+    lines = [REVISION_MARK.sub(_blank, line.expandtabs()).rstrip() for line in lines]
     labels, margin = _find_labels(lines, scenes)
+    names = {name_key(label.name) for label in labels.values()}
 
     speeches: list[Speech] = []
-    scene, current = 1, None
+    scene, current, dual_end = 1, None, 0
     for number, line in enumerate(lines):
         if number in scenes:
             scene, current = scene + 1, None
+        elif number < dual_end:
+            continue
+        elif side_by_side := _dual_dialogue(lines, number, names, scene):
+            speeches += side_by_side
+            current, dual_end = None, _paragraph_end(lines, number)
         elif number in labels:
             current = Speech(labels[number], scene)
             speeches.append(current)
@@ -46,11 +54,12 @@ def _find_labels(lines: list[str], scenes: set[int]) -> tuple[dict[int, Label], 
     # Directions have a margin of their own, between the name's and the speech's, so they are passed over.
     numbers = (number for number, line in enumerate(lines) if line and not DIRECTION.match(line))
     next_line = dict(pairwise(numbers))
-    parse = cache(_parse_name_line)
-    labels = {}
+    candidates = {}
     for number, below in next_line.items():
-        if number not in scenes and below not in scenes and (label := parse(lines[number].strip())):
-            labels[number] = label
+        if number not in scenes and below not in scenes and (candidate := _candidate(lines[number])):
+            candidates[number] = candidate
+    found = find_labels(Counter(candidates.values()))
+    labels = {number: found[candidate] for number, candidate in candidates.items() if candidate in found}
 
     slack = PARAMS.margin_slack
     indents = {number: (indent(lines[number]), indent(lines[next_line[number]])) for number in labels}
@@ -67,14 +76,54 @@ def _find_labels(lines: list[str], scenes: set[int]) -> tuple[dict[int, Label], 
     return labels, margin
 
 
-def _parse_name_line(line: str) -> Label | None:
-    line = line.removesuffix(":").lstrip("@")  # Fountain marks a name with @
+def _blank(match: re.Match) -> str:
+    return " " * len(match[0])
+
+
+def _candidate(line: str) -> Candidate | None:
+    """The text of a line that may hold only a name, perhaps with marks or the time of the speech."""
+    line = line.strip()
+    if len(line) > PARAMS.max_label_length:
+        return None
+    line = TIME_AFTER_NAME.sub("", line).strip(MARKS).removesuffix(":")
     name = OFF_SCREEN.sub("", without_brackets(line)).strip()
     has_own_full_stop = name.isupper() and NAME_WITH_FULL_STOP.search(name)
-    ends_clause = name.endswith((".", ",")) and not has_own_full_stop
-    if len(line) > PARAMS.max_label_length or ends_clause or is_prose(line):
-        return None
-    return parse_label(line)
+    ends_clause = name.endswith((".", ",", "?", "!")) and not has_own_full_stop
+    return None if ends_clause else Candidate(line, Place.OWN_LINE)
+
+
+def _paragraph_end(lines: list[str], number: int) -> int:
+    last = min(number + PARAMS.max_dual_lines, len(lines))
+    return next((below for below in range(number + 2, last) if not lines[below]), last)
+
+
+def _dual_dialogue(lines: list[str], number: int, names: set[str], scene: int) -> list[Speech]:
+    """The two speeches that stand side by side under this line, if it holds two names. Otherwise none."""
+    heading = lines[number]
+    opens_paragraph = not number or not lines[number - 1]
+    gap = _widest_gap(heading, 0) if opens_paragraph else None
+    if gap is None or len(gap[0]) <= PARAMS.margin_slack:
+        return []
+    candidates = [_candidate(heading[: gap.start()]), _candidate(heading[gap.end() :])]
+    found = find_labels(Counter(filter(None, candidates)))
+    labels = [found[candidate] for candidate in candidates if candidate in found]
+    if len(labels) < 2 or not any(name_key(label.name) in names for label in labels):
+        return []
+
+    left, right = (Speech(label, scene) for label in labels)
+    middle = (indent(heading) + gap.end()) // 2  # the right column starts between this and its name
+    for line in lines[number + 1 : _paragraph_end(lines, number)]:
+        split = 0 if indent(line) >= middle else len(line)  # if only one of the columns goes on
+        if column_gap := _widest_gap(line, middle):
+            split = column_gap.start()
+        left.lines.append(line[:split])
+        right.lines.append(line[split:])
+    return [left, right]
+
+
+def _widest_gap(line: str, least_end: int) -> re.Match | None:
+    gaps = (gap for gap in COLUMN_GAP.finditer(line) if gap.end() >= least_end)
+    return max(gaps, key=lambda gap: len(gap[0]), default=None)
 
 
 def _flush_labels(labels: dict[int, Label], lines: list[str]) -> dict[int, Label]:
@@ -86,7 +135,7 @@ def _flush_labels(labels: dict[int, Label], lines: list[str]) -> dict[int, Label
     speech_follows_at_once = sum(bool(lines[number + 1]) for number in common) >= len(common) / 2
 
     def is_label(number: int) -> bool:
-        name = without_brackets(lines[number])
+        name = labels[number].name or without_brackets(lines[number])
         has_text_below = bool(lines[number + 1])
         if use_capitals:
             return name.isupper() and (number in common or has_text_below == speech_follows_at_once)

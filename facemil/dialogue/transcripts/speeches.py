@@ -16,6 +16,7 @@ SCENE_HEADING = re.compile(
     r"|\s*[\[(]\s*(?:new |next )?scene\b",
     re.IGNORECASE,
 )
+TIME_CODE = r"[\[(]?\d{1,3}(?::\d\d){1,3}(?:[.,;]\d{1,3})?(?: ?[AP]M)?[\])]?"
 TRANSITION = re.compile(
     r"[\s\[(]*(?:(?:smash |hard )?cut (?:back )?to\b|(?:fade|dissolve) (?:in|out|to)\b|[-=*_~]{3,}\s*$)",
     re.IGNORECASE,
@@ -36,7 +37,6 @@ class TranscriptParams:
 
     # Labels on the lines.
     sample_lines: int = 400  # that choose the style of label
-    prose_uses: int = 4  # lines that words of prose must open, to be a name after all
     max_direction_lines: int = 12  # of a direction in brackets
     wrapped_length: int = 40  # characters: a line this long may have been wrapped
     habit_share: float = 0.95  # of the common labels that are typed one way, for rare ones to have to be
@@ -44,6 +44,7 @@ class TranscriptParams:
     # Screenplays.
     max_label_length: int = 70  # characters
     margin_slack: int = 2  # columns by which typed or scanned margins wander
+    max_dual_lines: int = 40  # of two speeches that stand side by side
     indented_share: float = 0.25  # of the names that stand right of their speech, in an indented script
     capitals_share: float = 0.9  # of the common names that are in capitals, for all to have to be
 

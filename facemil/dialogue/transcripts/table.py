@@ -1,12 +1,12 @@
 """Transcripts kept in a spreadsheet: a column of speakers, a column of text, and perhaps one of scenes."""
 
 import csv
-from functools import cache
+from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
 from facemil._spreadsheet import MAX_TITLE_ROWS, find_delimiter, split_rows
-from facemil.dialogue.speakers import Label, parse_label
+from facemil.dialogue.speakers import Candidate, Label, Place, find_labels
 from facemil.dialogue.text import fold
 from facemil.dialogue.transcripts.speeches import PARAMS, SCENE_HEADING, Speech
 
@@ -86,13 +86,14 @@ def _count_letters(column: list[str]) -> int:
 
 def _speeches(speakers: list[str], texts: list[str], scenes: list[str] | None) -> list[Speech]:
     """A scene starts where the column of scenes changes, or at a row that is a heading."""
-    parse = cache(parse_label)
+    candidates = [Candidate(speaker.rstrip(":"), Place.FIELD) for speaker in speakers]
+    labels = find_labels(Counter(candidates))
     speeches = []
     scene, scene_name = 1, ""
-    for speaker, text, cell in zip(speakers, texts, scenes or [""] * len(texts), strict=True):
-        is_heading = SCENE_HEADING.match(speaker or text)
+    for speaker, text, cell in zip(candidates, texts, scenes or [""] * len(texts), strict=True):
+        is_heading = SCENE_HEADING.match(speaker.text or text)
         if is_heading or fold(cell) not in ("", scene_name):
             scene, scene_name = scene + 1, fold(cell) or scene_name
         if not is_heading:
-            speeches.append(Speech(parse(speaker.rstrip(":")) or Label(""), scene, [text]))
+            speeches.append(Speech(labels.get(speaker, Label("")), scene, [text]))
     return speeches
