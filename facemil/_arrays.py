@@ -81,8 +81,8 @@ def indices(values: ArrayLike, name: str, limit: int) -> NDArray[np.int64]:
 
 def checked_offsets(offsets: ArrayLike, rows: int, name: str = "offsets", *, least: int = 1) -> NDArray:
     """`offsets` as int64, if they cut `rows` rows into groups of at least `least`."""
-    array = np.asarray(offsets)
-    if array.ndim != 1 or not array.size or array.dtype.kind not in "iu":
+    array = numbers(offsets, name, 1)
+    if not array.size or array.dtype.kind not in "iu":
         raise InputError(f"{name} must be a 1-D array of integers, one more than there are groups")
     array = np.ascontiguousarray(array, np.int64)
     if array[0] != 0 or array[-1] != rows:

@@ -11,6 +11,7 @@ PACKAGE = Path(facemil.__file__).parent
 LAYERS = (
     "__main__",
     "cli",
+    "review",
     "demo",
     "evaluation",
     "corpus",

@@ -3,7 +3,6 @@
 import zipfile
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from facemil._arrays import unit
 from facemil.boosting.rounds import boost
+from facemil.boosting.storage import checked_path, write_arrays
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError, ModelError
 from facemil.naming.bags import SILENT_PRESENCE, Dialogues, WeakLabels, bags_of, episodes_with, weak_labels
@@ -135,24 +135,24 @@ class NameModel:
 
     def save(self, path: str | PathLike[str]) -> None:
         """As plain arrays in NumPy's .npz format: loading one runs no code."""
-        with Path(path).open("wb") as file:
-            np.savez(
-                file,
-                names=self.names,
-                space=self.space,
-                width=self.stumps.width,
-                start=self.stumps.start,
-                features=self.stumps.features,
-                thresholds=self.stumps.thresholds,
-                values=self.stumps.values,
-                losses=self.stumps.losses,
-            )
+        arrays = {
+            "names": np.array(self.names),
+            "space": np.array(self.space),
+            "width": np.array(self.stumps.width),
+            "start": self.stumps.start,
+            "features": self.stumps.features,
+            "thresholds": self.stumps.thresholds,
+            "values": self.stumps.values,
+            "losses": self.stumps.losses,
+        }
+        write_arrays(path, arrays)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "NameModel":
         """The model that `save` wrote to `path`."""
+        path = checked_path(path)
         try:
-            with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
                 stumps = Stumps(
                     width=int(arrays["width"]),
                     start=arrays["start"],
