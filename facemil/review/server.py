@@ -9,10 +9,13 @@ import io
 import logging
 import os
 import secrets
+import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, Self
 
 from flask import Flask, Response, abort, redirect, request
@@ -57,10 +60,10 @@ class Review:
 
     def __init__(self, out: str | os.PathLike[str]) -> None:
         self.editor = Editor(out)
+        self.tables = TableWriter(self.editor.out)
         self.version = 0
         self._queue = Queue(self.editor.result)
         self._lock = threading.Lock()
-        self._writer: threading.Timer | None = None
 
     @contextmanager
     def latest(self, version: object = None) -> Iterator[Queue]:
@@ -74,25 +77,50 @@ class Review:
                 abort(409, OUT_OF_DATE)
             yield self._queue
 
-    def write_tables_soon(self) -> None:
-        """Write the tables once the user pauses. An edit is saved without them, and they take longer."""
-        if self._writer:
-            self._writer.cancel()
-        self._writer = threading.Timer(IDLE_SECONDS, self._write_tables)
-        self._writer.start()
-
     def close(self) -> None:
         """Write the tables now, if they lag behind the edits."""
-        if self._writer:
-            self._writer.cancel()
-            self._writer.join()
-            self.editor.write_tables()
+        self.tables.stop()
+        self.editor.write_tables()
 
-    def _write_tables(self) -> None:
-        try:
-            self.editor.write_tables()
-        except (FacemilError, OSError) as error:
-            log.warning("your changes are saved, but the tables are not up to date: %s", error)
+
+class TableWriter:
+    """Brings the tables of the folder `out` up to date when the user pauses.
+
+    An edit is saved without them. On a large corpus they take a second or two of pure Python, and a
+    thread would hold up the next edit for as long. So another process writes them.
+    """
+
+    PROGRAM = "import sys; from facemil.corpus import Editor; Editor(sys.argv[1]).write_tables()"
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self._timer: threading.Timer | None = None
+        self._writing = threading.Lock()
+
+    def write_soon(self) -> None:
+        """Start to wait for a pause again."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer = threading.Timer(IDLE_SECONDS, self._write)
+        self._timer.start()
+
+    def stop(self) -> None:
+        """Start no more writing, and wait for any that has begun."""
+        if self._timer:
+            self._timer.cancel()
+        with self._writing:
+            self._timer = None
+
+    def _write(self) -> None:
+        with self._writing:
+            if threading.current_thread() is not self._timer:
+                return  # a later edit has come meanwhile, with its own timer
+            command = [sys.executable, "-P", "-c", self.PROGRAM, str(self._out)]
+            same_packages = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+            done = subprocess.run(command, env=same_packages, capture_output=True, start_new_session=True)
+        if done.returncode:
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            log.warning("your changes are saved, but the tables are not up to date: %s", cause)
 
 
 class Server:
@@ -251,7 +279,7 @@ def _add_changes(app: Flask, review: Review) -> None:
             for track in [*edit.tracks, edit.other or 0]:
                 _checked_track(queue.result, track)
             message = review.editor.apply(*_with_known_spelling(edit, queue.result))
-            review.write_tables_soon()
+            review.tables.write_soon()
             result = review.editor.result
             row = result.people.of_track[edit.tracks[0]]
             return {"message": message, "key": "" if row == result.people.nobody else result.people.key(row)}
@@ -260,7 +288,7 @@ def _add_changes(app: Flask, review: Review) -> None:
     def undo() -> Content:
         with review.latest(_field("version", int)):
             message = review.editor.undo()
-            review.write_tables_soon()
+            review.tables.write_soon()
             return {"message": message}
 
 
