@@ -6,6 +6,7 @@ The method groups tracks into clusters, and knows nothing of earlier runs. Here 
 2. A person whom the user has edited or confirmed is pinned. They lose no track, and take none from another
    person. They gain only tracks that were nobody's, such as those of a new episode.
 3. A person keeps a name that came from an episode which this run leaves out.
+4. A name that the user has given or confirmed goes to nobody else.
 """
 
 from collections.abc import Callable, Collection
@@ -57,14 +58,14 @@ def carry_over(
 
     people = sightings.person.copy()
     people[present] = ids
-    name_of_person = _name_of_people(sightings, proposal, id_of_cluster, lasting_names)
+    name_of_person = _name_of_people(before, proposal, id_of_cluster, lasting_names)
     names = np.array([name_of_person.get(person, "") for person in people.tolist()], object)
     # A method may name only some of a cluster's tracks, or a track that it gives to nobody.
     follows_proposal = ids == id_of_cluster[clusters]
     naming = [
         cluster
         for cluster, name in _name_of_clusters(proposal).items()
-        if name_of_person[id_of_cluster[cluster]] == name
+        if name_of_person.get(id_of_cluster[cluster]) == name
     ]
     has_own_name = follows_proposal & np.isin(clusters, [NOBODY, *naming])
     names[present[has_own_name]] = proposal.names[has_own_name]
@@ -130,7 +131,7 @@ def _share_out_mixed_clusters(
 
 
 def _name_of_people(
-    sightings: Sightings, proposal: Cast, id_of_cluster: NDArray, lasting_names: Collection[str]
+    before: EditedCast, proposal: Cast, id_of_cluster: NDArray, lasting_names: Collection[str]
 ) -> dict[int, str]:
     """The name of each person's largest cluster that has one, or else an old name that may last."""
     name_of_person: dict[int, str] = {}
@@ -138,10 +139,11 @@ def _name_of_people(
         name_of_person.setdefault(int(id_of_cluster[cluster]), name)
     in_use = set(proposal.names.tolist())
     in_a_cluster = set(id_of_cluster.tolist())
-    for person, name in sightings.name_of_person.items():
+    for person, name in before.sightings.name_of_person.items():
         if name not in in_use and (name in lasting_names or person not in in_a_cluster):
             name_of_person.setdefault(person, name)
-    return name_of_person
+    holders = {name: person for person, name in before.held_names().items()}
+    return {person: name for person, name in name_of_person.items() if holders.get(name, person) == person}
 
 
 def _name_of_clusters(proposal: Cast) -> dict[int, str]:

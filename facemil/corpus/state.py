@@ -181,7 +181,7 @@ class State:
         cast = EditedCast(sightings).with_corrections(
             self.cast.corrections, self.cast.decisions, corpus.places
         )
-        return State(self.out, self.revision + 1, run, corpus, self.proposal, cast)
+        return State(self.out, self.revision + 1, run, corpus, self.proposal._replace(digest=""), cast)
 
     def save(self, change: Change) -> None:
         """Add the folder's records to `change`."""

@@ -4,8 +4,10 @@ A "video" is a JSON file that lists the people in each four-second shot. Cluster
 """
 
 import ctypes
+import itertools
 import json
 import os
+import shutil
 import signal
 import sys
 import time
@@ -136,6 +138,30 @@ def no_workers(monkeypatch):
                 yield job, Outcome(None, str(error))
 
     monkeypatch.setattr(Schedule, "_events", events)
+
+
+@pytest.fixture
+def killed_at_each_step(monkeypatch, tmp_path):
+    """Gives `copies(out, command)`: the folder as a kill would leave it, before each rename and removal."""
+    numbers = itertools.count()
+
+    def copies(out, command):
+        made = []
+
+        def copying_first(function):
+            def step(*arguments, **options):
+                made.append(shutil.copytree(out, tmp_path / f"killed{next(numbers)}"))
+                return function(*arguments, **options)
+
+            return step
+
+        with monkeypatch.context() as patch:
+            for name in ("rename", "replace", "unlink"):
+                patch.setattr(os, name, copying_first(getattr(os, name)))
+            command()
+        return made
+
+    return copies
 
 
 @pytest.fixture

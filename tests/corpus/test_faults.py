@@ -1,11 +1,9 @@
 import errno
 import itertools
 import os
-import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import cloudpickle
 import pytest
@@ -64,7 +62,8 @@ def test_a_hang_costs_one_episode(series):
 
 
 @pytest.mark.parametrize("how", ["SIGKILL", "Ctrl-C"])
-def test_a_stopped_run_resumes_to_the_same_tables(series, tmp_path, wait_until, how):
+def test_a_stopped_run_resumes_to_the_same_tables(series, tmp_path, wait_until, monkeypatch, how):
+    monkeypatch.setattr("facemil.corpus.folder.LOCK_WAIT_SECONDS", 0)
     series.add("e1", "e2", "e3")
     series.run(out=tmp_path / "whole")
     series.method.calls()
@@ -90,26 +89,13 @@ def test_a_stopped_run_resumes_to_the_same_tables(series, tmp_path, wait_until, 
     assert series.tables() == series.tables(tmp_path / "whole")
 
 
-def test_a_run_resumes_from_every_state_that_the_folder_passes_through(series, tmp_path, monkeypatch):
-    """A kill leaves the folder as it was just before one of its renames."""
+def test_a_run_resumes_from_every_state_that_the_folder_passes_through(
+    series, no_workers, killed_at_each_step
+):
     series.add("e1")
     series.run()
     series.add("e0", shots=[[3]] * 12 + [[2]] * 10)
-    shutil.copytree(series.out, before := tmp_path / "before")
-    series.run()
-    for part in ("footage", "cues", "stamps"):
-        shutil.copytree(
-            series.out / "facemil-store" / part, before / "facemil-store" / part, dirs_exist_ok=True
-        )
-    states, rename = [], Path.replace
-
-    def copy_then_rename(path, target):
-        states.append(shutil.copytree(before, tmp_path / f"state{len(states)}"))
-        return rename(path, target)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", copy_then_rename)
-        series.run(out=before)
+    states = killed_at_each_step(series.out, series.run)
     assert len(states) > 10
     for state in states:
         series.run(out=state)
@@ -117,7 +103,15 @@ def test_a_run_resumes_from_every_state_that_the_folder_passes_through(series, t
         assert not list(state.rglob("*.partial"))
 
 
-def test_a_full_disk_leaves_one_runs_tables_and_resumes(series, tmp_path, monkeypatch):
+def test_a_video_that_ran_out_of_memory_is_tried_again(series):
+    series.add("e1")
+    (tight := series.add("e2", fault="memory").with_suffix(".tight")).touch()
+    assert "ran out of memory" in series.run().episodes[1].message
+    tight.unlink()
+    assert [episode.status for episode in series.run().episodes] == ["ok", "ok"]
+
+
+def test_a_full_disk_leaves_one_runs_tables_and_resumes(series, no_workers, monkeypatch):
     series.add("e1", "e2")
     series.run()
     new = series.tables()

@@ -99,12 +99,15 @@ class EditedCast:
         tracks = [track for each in self.decisions.values() for track in (*each.tracks, each.namesake)]
         return [track for track in tracks if track != NOBODY]
 
+    def held_names(self) -> dict[int, str]:
+        """`given_names`, without the people who have no track left."""
+        has_tracks = np.zeros(self.next_person + 1, bool)  # the last is for nobody
+        has_tracks[self.person[~self.is_ignored_track]] = True
+        return {person: name for person, name in self.given_names.items() if has_tracks[person]}
+
     def names(self) -> NDArray:
         """(sightings,) object: each one's name, or "". A name that the user gave is nobody else's."""
-        has_tracks = (
-            np.bincount(self.person[~self.is_ignored_track] + 1, minlength=self.next_person + 1)[1:] > 0
-        )
-        given = {person: name for person, name in self.given_names.items() if has_tracks[person]}
+        given = self.held_names()
         taken = set(given.values())
         texts = ["" if name in taken else name for name in self.sightings.names]
         number_of_person = np.zeros(self.next_person + 1, np.int64)  # the last is for nobody

@@ -71,6 +71,8 @@ def edits_of_tracks(
     result: Result, action: str, tracks: Sequence[int], name: str = "", other: int | None = None
 ) -> list[Edit]:
     """The edits for an action on tracks, as `Editor.apply` describes it."""
+    if not isinstance(tracks, Sequence | np.ndarray):
+        raise InputError(f"tracks must be a list of indices, not {tracks!r}")
     given = [*tracks] if other is None else [*tracks, other]
     if not len(tracks) or not all(
         isinstance(each, Integral) and 0 <= each < len(result.tracks) for each in given
