@@ -12,6 +12,7 @@ from functools import lru_cache
 from facemil._languages import language_code
 
 MAX_EPISODES_IN_FILE = 6  # a wider range, as in S01E01-24, is an episode and its title
+CACHED_NAMES = 2**16  # each step of the search asks about the same names again
 
 # These patterns read a name in lower case, with spaces in place of dots and underscores.
 SEASON_WORD = r"(?:season|series|staffel|saison|temporada|stagione|seizoen)"
@@ -80,10 +81,14 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-@lru_cache(maxsize=4096)
 def parse_name(stem: str) -> FileName:
     """The meaning of a file's name without its suffix, such as "Goat (2020) - S01E02 - The Key [1080p]"."""
-    text = re.sub(r"[._]", " ", unicodedata.normalize("NFKC", stem).casefold())
+    return _parse(unicodedata.normalize("NFKC", stem).casefold())
+
+
+@lru_cache(maxsize=CACHED_NAMES)
+def _parse(stem: str) -> FileName:
+    text = re.sub(r"[._]", " ", stem)
     text = LEADING_GROUP.sub("", text).strip()
     part_match = PART.search(text)
     part = str(int(part_match[1])) if part_match else ""
@@ -118,6 +123,7 @@ def parse_name(stem: str) -> FileName:
     return replace(name, plain=_words(text), year=year, part=part)
 
 
+@lru_cache(maxsize=CACHED_NAMES)
 def parse_folder_name(name: str) -> FileName:
     """Likewise for a folder. `title` is what it is named after, and is empty for "Season 1" or "Subs"."""
     parsed = parse_name(name)

@@ -74,6 +74,7 @@ class _Found:
     videos: dict[Path, None] = field(default_factory=dict)  # in order, each once
     sidecars: dict[Path, None] = field(default_factory=dict)
     named: set[Path] = field(default_factory=set)  # the videos and folders that the user gave outright
+    extras: set[Path] = field(default_factory=set)  # of the videos, whether or not they are left out
     left_out: dict[Path, str] = field(default_factory=dict)  # with the reason
     originals: dict[Path, Path] = field(default_factory=dict)  # of the copies and versions that are left out
 
@@ -150,7 +151,8 @@ def _gather(inputs: Sequence[PathLike]) -> _Found:
 
 
 def _leave_out_extras_and_copies(found: _Found, known: Collection[Path]) -> None:
-    for extra in sorted(find_extras(found.videos, found.named) - found.named):
+    found.extras = find_extras(found.videos, found.named)
+    for extra in sorted(found.extras - found.named):
         found.left_out[extra] = EXTRA
     stems_with_sidecars = {
         (sidecar.parent, stem) for sidecar in found.sidecars for stem in shorter_stems(folded(sidecar.stem))
@@ -178,12 +180,14 @@ def _with_sidecars(found: _Found, language: str | None) -> list[EpisodeFiles]:
     # Videos that were not asked for still keep their own sidecars.
     neighbours = _Found()
     for folder in {video.parent for video in found.videos}:
-        neighbours.add(files_under(folder, deep=False))
-        if folder not in found.named and found.named.isdisjoint(folder.parents):
+        was_searched = folder in found.named or any(above in found.named for above in folder.parents)
+        if not was_searched:
+            neighbours.add(files_under(folder, deep=False))
             neighbours.add(_files_in_subtitle_folders(folder))
     videos = found.videos | neighbours.videos
     sidecars = found.sidecars | neighbours.sidecars
-    paired = pair(videos, sidecars, language, find_extras(videos, found.named), found.originals)
+    extras = found.extras if len(videos) == len(found.videos) else find_extras(videos, found.named)
+    paired = pair(videos, sidecars, language, extras, found.originals)
 
     episodes = []
     for video in found.videos:

@@ -121,20 +121,28 @@ class _VideoIndex:
         self._folders_with_videos = {path for folder in video_folders for path in folder.paths}
         self._video_titles = {name.title for name in video_names.values()} - {""}
         self._video_labels = self._video_titles.union(*(folder.titles for folder in video_folders))
-        self._shows = self._find_shows(video_folders, sidecars)
+        sidecar_folders = {self._folder(sidecar.parent) for sidecar in sidecars}
+        sidecar_titles = {parse_name(sidecar.stem).title for sidecar in sidecars}
+        self._shows = self._find_shows(video_folders, sidecar_folders, sidecar_titles)
+        homes = set(map(self._home, sidecar_folders))
 
         # By (place, key). A place is the video's own `_Folder`, the path of a folder above it, or a title.
         self._videos: dict[tuple[Hashable, _Key], list[_File]] = defaultdict(list)
         for video, name in video_names.items():
             file = self._with_folders(video, name)
-            places = {file.folder, *file.folder.paths, file.name.title, *file.folder.titles}
+            places = {
+                file.folder,
+                *homes.intersection(file.folder.paths),
+                file.name.title,
+                *file.folder.titles,
+            }
             for place_and_key in product(places, _video_keys(file, is_extra=video in extras)):
                 self._videos[place_and_key].append(file)
 
     def videos_for(self, path: Path) -> list[_Match]:
         """The sidecar's video. It has several if they are one episode, or if it is a double transcript."""
         folder = self._folder(path.parent)
-        home = next((above for above in folder.paths if above in self._folders_with_videos), None)
+        home = self._home(folder)
         if home is None:
             return []
         for looseness, (sidecar, keys) in enumerate(self._guesses(path, folder, home)):
@@ -147,6 +155,10 @@ class _VideoIndex:
                     for video in chain(*found)
                 ]
         return []
+
+    def _home(self, folder: _Folder) -> Path | None:
+        """The nearest folder, from this one up, with a video somewhere under it."""
+        return next((above for above in folder.paths if above in self._folders_with_videos), None)
 
     def _guesses(self, path: Path, folder: _Folder, home: Path) -> Iterator[tuple[_File, list[_Key]]]:
         """Each reading of the sidecar's name, with the keys of its video. The closest match comes first."""
@@ -181,8 +193,9 @@ class _VideoIndex:
             return beside  # the same name in the same folder needs no other evidence
         # A video that fits is in each of these lists, so the shortest is enough.
         places = [home, *self._labels_to_share(sidecar)]
-        further = min((self._videos.get((place, key), []) for place in places), key=len)
-        for candidates in (beside, further):
+        under_home = min((self._videos.get((place, key), []) for place in places), key=len)
+        neighbours = (video for video in min(beside, under_home, key=len) if video.folder is sidecar.folder)
+        for candidates in (neighbours, under_home):
             fitting = (video for video in candidates if self._fits(sidecar, video, key, home))
             if videos := list(islice(fitting, MAX_TIED_VIDEOS + 1)):
                 same_rest = [video for video in videos if video.name.rest == sidecar.name.rest]
@@ -251,9 +264,11 @@ class _VideoIndex:
             return replace(folder_name, part=name.part)
         return name
 
-    def _find_shows(self, video_folders: set[_Folder], sidecars: Collection[Path]) -> set[str]:
+    def _find_shows(
+        self, video_folders: set[_Folder], sidecar_folders: set[_Folder], sidecar_titles: set[str]
+    ) -> set[str]:
         """The titles that are known to be shows. A folder's title may as well be "downloads"."""
-        shows = self._video_titles | {parse_name(sidecar.stem).title for sidecar in sidecars}
+        shows = self._video_titles | sidecar_titles
         # In a library of several shows, each has a folder of seasons.
         in_seasons = [folder for folder in video_folders if folder.names[0].season is not None]
         above_seasons = {folder.names[0].title or folder.names[1].title for folder in in_seasons}
@@ -261,10 +276,11 @@ class _VideoIndex:
             shows |= above_seasons
         # So are the folders beside a show's, in a tree that holds only sidecars.
         siblings = defaultdict(set)
-        for folder in {self._folder(sidecar.parent) for sidecar in sidecars}:
-            for path, name in zip(folder.paths, folder.names, strict=True):
-                if path.parent not in self._folders_with_videos:
-                    siblings[path.parent].add(name.title)
+        for folder in sidecar_folders:
+            for name, parent in zip(folder.names, folder.paths[1:], strict=False):
+                if parent in self._folders_with_videos:
+                    break
+                siblings[parent].add(name.title)
         shows.discard("")
         return shows.union(*(titles for titles in siblings.values() if titles & shows)) - {""}
 

@@ -48,12 +48,15 @@ def files_under(root: Path, *, deep: bool = True, on_skip: OnSkip = lambda path,
     facemil's own files are left out. So is whatever is hidden, binned or ignored: `on_skip` gets each such
     file or folder, with the reason.
     """
-    visited: set[Path] = set()
+    visited: set[str] = set()
     own_files: set[Path] = set()
     ignored: set[Path] = set()
     for name, folder_names, file_names in os.walk(root, followlinks=True, onerror=_unlisted):
         folder = Path(name)
-        visited.add(folder.resolve())
+        if (real_path := os.path.realpath(name)) in visited:  # reached again through a link
+            folder_names.clear()
+            continue
+        visited.add(real_path)
         if STORE in folder_names:
             own_files |= _own_files(folder)
             folder_names.remove(STORE)
@@ -64,7 +67,7 @@ def files_under(root: Path, *, deep: bool = True, on_skip: OnSkip = lambda path,
         for path in (folder / each for each in sorted(folder_names, key=_natural) if deep):
             if why := IGNORED if path in ignored else _why_folder_is_skipped(path):
                 on_skip(path, why)
-            elif path.resolve() not in visited:
+            else:
                 to_visit.append(path.name)
         folder_names[:] = to_visit
 
