@@ -33,7 +33,9 @@ def build_footage(id, start, end, cuts, rate):
     return Footage(tracks, np.column_stack([cuts[:-1], cuts[1:]]).astype(float), *portraits, 640, 360, rate)
 
 
-def make_result(faces, *, lines=None, cuts=(0, 10, 20), rate=(25, 1), video=None, **fields):
+def make_result(
+    faces, *, lines=None, cuts=(0, 10, 20), rate=(25, 1), video=None, speakers=None, candidates=(), **fields
+):
     """`faces` maps an episode to its tracks, each (start, end, person, name), or to why it failed.
 
     `lines` maps an episode to its lines, each (start, end, speaker, text).
@@ -53,7 +55,7 @@ def make_result(faces, *, lines=None, cuts=(0, 10, 20), rate=(25, 1), video=None
     parts = [episode.footage.tracks for episode in episodes if episode.footage]
     tracks = Tracks.concatenate(parts or [build_footage("none", [], [], cuts, rate).tracks])
     labels, names = np.array([row[2] for row in rows], np.int64), np.array([row[3] for row in rows], object)
-    cast = Cast(labels, names, np.where(labels < 0, 0, 0.9).astype(np.float32))
+    cast = Cast(labels, names, np.where(labels < 0, 0, 0.9).astype(np.float32), speakers or {}, candidates)
     return Result(tuple(episodes), tracks, cast, fields.pop("notes", ()), Path("out"), **fields)
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import group_best
-from facemil.cast.result import Cast
+from facemil.cast.result import Candidate, Cast
 from facemil.dialogue import Dialogue
 from facemil.errors import FacemilError, InputError
 from facemil.result import tables
 from facemil.result.episodes import Episode, track_offsets
-from facemil.result.people import People, Spoken, find_people, find_spoken
+from facemil.result.people import People, Spoken, find_people, find_spoken, group_candidates
 from facemil.result.queries import Who, find_intervals
 from facemil.result.tables import ScreenTime, Table, TimeTogether
 from facemil.tracks import Tracks
@@ -157,7 +157,12 @@ class Result:
     @cached_property
     def spoken(self) -> Spoken:
         """The row of cast.csv that each line of dialogue belongs to."""
-        return find_spoken(self.episodes, self.people)
+        return find_spoken(self.episodes, self.cast, self.people)
+
+    @cached_property
+    def candidates(self) -> dict[int, list[Candidate]]:
+        """By row, the names that a person with no name may have, the likeliest first."""
+        return group_candidates(self.cast, self.people)
 
     @cached_property
     def cast_table(self) -> Table:

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import group_best, owners
-from facemil.cast.result import Cast
+from facemil.cast.result import Candidate, Cast
+from facemil.dialogue import is_voice_label
 from facemil.naming.speaking import speakers
 from facemil.result.episodes import Episode, line_column, line_offsets, track_offsets
 from facemil.result.intervals import merge_intervals
@@ -53,8 +54,8 @@ class Spoken(NamedTuple):
     """One value for each line of dialogue, episode after episode."""
 
     episode: NDArray  # an index into the run's episodes
-    credited: NDArray  # the row of the person whom the dialogue calls its speaker
-    seen: NDArray  # the row of the person whose lips were seen to speak it
+    credited: NDArray  # the row of its speaker: the person whom the dialogue names, or else the one seen
+    seen: NDArray  # the row of the person who is seen to speak it, going by lips and turn-taking
 
 
 def folded(name: str) -> str:
@@ -112,25 +113,41 @@ def _longest_name(row: NDArray, name_index: NDArray, seconds: NDArray, people: i
     return longest
 
 
-def find_spoken(episodes: Sequence[Episode], people: People) -> Spoken:
-    """Give each line of the `episodes` to one of the `people`, or to nobody."""
-    track_of_line = _speaking_tracks(episodes)
+def group_candidates(cast: Cast, people: People) -> dict[int, list[Candidate]]:
+    """Return the cast's candidates by row, the likeliest first, but for those that corrections have settled."""
+    taken = set(people.names)
+    by_row: dict[int, dict[str, Candidate]] = {}
+    for candidate in sorted(cast.candidates, key=lambda each: -each.probability):
+        row = int(people.of_track[candidate.track])
+        if row != people.nobody and not people.names[row] and candidate.name not in taken:
+            by_row.setdefault(row, {}).setdefault(candidate.name, candidate)  # merged people may share one
+    return {row: list(by_name.values()) for row, by_name in by_row.items()}
+
+
+def find_spoken(episodes: Sequence[Episode], cast: Cast, people: People) -> Spoken:
+    """Give each line of the `episodes` to one of the `people` of a `cast`, or to nobody."""
+    track_of_line = _speaking_tracks(episodes, cast)
     seen = np.append(people.of_track, people.nobody)[track_of_line]  # track -1 takes the appended value
 
     spellings, spelling_of_line = _number_names(line_column(episodes, "speaker", object))
-    speaker_names, speaker_of_spelling = _number_names(np.array([*map(folded, spellings)], object))
+    names = ["" if is_voice_label(spelling) else folded(spelling) for spelling in spellings]
+    speaker_names, speaker_of_spelling = _number_names(np.array(names, object))
     speaker_numbers = {name: number for number, name in enumerate(speaker_names)}
     speaker_of_line = speaker_of_spelling[spelling_of_line]
-    row_of_speaker = _match_speakers(people, speaker_numbers, speaker_of_line, seen)
-    return Spoken(owners(line_offsets(episodes)), row_of_speaker[speaker_of_line], seen)
+    is_named = speaker_of_line > 0
+    row_of_speaker = _match_speakers(people, speaker_numbers, speaker_of_line[is_named], seen[is_named])
+    credited = np.where(is_named, row_of_speaker[speaker_of_line], seen)
+    return Spoken(owners(line_offsets(episodes)), credited, seen)
 
 
-def _speaking_tracks(episodes: Sequence[Episode]) -> NDArray:
+def _speaking_tracks(episodes: Sequence[Episode], cast: Cast) -> NDArray:
     """(lines,): the track of the run that is seen to speak each line, or -1."""
     parts = [np.zeros(0, np.int64)]
     for episode, first_track in zip(episodes, track_offsets(episodes), strict=False):
         if episode.dialogue and episode.footage:
-            track = speakers(episode.footage.tracks, episode.dialogue)
+            track = cast.speakers.get(episode.id)
+            if track is None:  # a store of format 1 does not keep them
+                track = speakers(episode.footage.tracks, episode.dialogue)
             parts.append(np.where(track < 0, -1, first_track + track))
         elif episode.dialogue:
             parts.append(np.full(len(episode.dialogue), -1))

@@ -195,9 +195,9 @@ function momentView(moment, playKey = " ") {
       const file = await (await request(`video/${face.track}.mp4`)).blob();
       if (!screen.isConnected) return;
       video = make("video", { src: URL.createObjectURL(file), controls: true, playsInline: true, autoplay: true });
-      video.onloadeddata = () => screen.querySelector("img")?.remove();
+      video.onended = () => (video.currentTime = moment.time - clip.start); // back to the face
       video.requestVideoFrameCallback(followVideo);
-      screen.prepend(video);
+      outline.before(video);
     } finally {
       playButton.disabled = false;
     }

@@ -103,7 +103,8 @@ def matches(queue: Queue, search: str, track: int, whole_person: bool) -> Conten
         rows = list(dict.fromkeys([*queue.similar_people(tracks), *np.flatnonzero(people.names != "")]))
     rows = [row for row in rows if row != own_row][:CHOICES]
     speakers = [speaker["name"] for speaker in content.faceless_content(result)]
-    names = [name for name in speakers if folded(search) in folded(name)]
+    candidates = [candidate.name for candidate in result.candidates.get(own_row, [])]
+    names = [name for name in dict.fromkeys([*candidates, *speakers]) if folded(search) in folded(name)]
     return {"people": [person_content(result, row) for row in rows], "names": names[: CHOICES // 2]}
 
 

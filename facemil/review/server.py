@@ -333,7 +333,7 @@ def _field(name: str, kind: Any, items: type | None = None) -> Any:
 def _with_known_spelling(edit: Edit, result: Result) -> Edit:
     """Typing "ann" means the Ann who is there, unless it is Ann herself who is being renamed."""
     people = result.people
-    renamed = people.of_track[edit.tracks] if edit.action == "name" else []
+    renamed = people.of_track[edit.tracks].tolist() if edit.action == "name" else []
     spellings = {folded(name): name for row, name in enumerate(people.names) if name and row not in renamed}
     return edit._replace(name=spellings.get(folded(edit.name), edit.name))
 

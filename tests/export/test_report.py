@@ -5,6 +5,7 @@ import dataclasses
 import pytest
 from hand_made import ODD_TEXT, make_result
 
+from facemil.cast.result import Candidate
 from facemil.export.report import render_report
 
 
@@ -66,6 +67,20 @@ def test_a_run_that_found_nobody_says_so(visit, faces):
 def test_a_speaker_with_no_face_is_listed(visit):
     page = visit(make_result({"e": [(0, 1, 0, "")]}, lines={"e": [(5, 6, "Bo", "Hello?")]}))
     assert "Bo (1 line)" in page.inner_text("#faceless")
+
+
+def test_an_unnamed_person_is_shown_with_the_names_that_are_free_and_their_lines(visit):
+    candidates = (
+        Candidate(0, "Cy", 0.2, (("e", 0),)),
+        Candidate(0, ODD_TEXT, 0.4, (("e", 1),)),
+        Candidate(0, "Ann", 0.3, ()),
+        Candidate(1, "Di", 0.3, ()),
+    )
+    lines = {"e": [(0, 1, "SPEAKER_01", "Cy?"), (5, 6, "", "Wait!")]}
+    page = visit(make_result({"e": [(0, 2, 0, ""), (3, 4, 1, "Ann")]}, lines=lines, candidates=candidates))
+    assert texts(page, ".candidate summary") == [f"Perhaps {ODD_TEXT} (40%)", "Perhaps Cy (20%)"]
+    assert texts(page, ".candidate q") == ["Wait!", "Cy?"]
+    assert "SPEAKER_01" not in page.inner_text("main")
 
 
 def test_it_fits_a_phone_and_follows_dark_mode(visit, season):

@@ -81,6 +81,20 @@ def test_each_line_has_its_person_and_overlapping_lines_count_once():
     assert result.tables["screen_time"]["speaking_seconds"].tolist() == [4, 3]
 
 
+def test_a_line_with_no_name_goes_to_the_person_seen_and_a_diarisers_label_is_no_name():
+    faces = {"a": [(0, 1, 5, "")], "b": [(0, 9, 3, "Ann"), (0, 9, 5, ""), (0, 9, -1, "")]}
+    lines = [
+        (0, 1, "", ""),
+        (1, 2, "SPEAKER_01", ""),
+        (2, 3, "SPEAKER_01", ""),
+        (3, 4, "", ""),
+        (4, 5, "Ann", ""),
+    ]
+    result = make_result(faces, lines={"b": lines}, speakers={"b": np.array([1, 0, -1, 2, 1])})
+    assert result.tables["lines"]["person"].tolist() == [5, 3, None, None, 3]
+    assert result.tables["lines"]["speaker"][1] == "SPEAKER_01"
+
+
 def test_pandas_gets_whole_numbers_for_people_and_text_unchanged(season):
     frame = season.to_pandas("screen_time")
     assert frame["person"].dtype == "Int64"

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.cast.result import Candidate
+from facemil.dialogue import is_voice_label
 from facemil.dialogue.lines import WELL_MATCHED
 from facemil.result import Episode, Result
 from facemil.result.episodes import line_column
@@ -139,20 +141,30 @@ def person_content(result: Result, row: int, faces: int = 1) -> Content:
 
 def evidence_content(result: Result, row: int) -> Content:
     """Return some lines that a person was seen to speak, and the names that they may have."""
-    lines = np.flatnonzero((result.spoken.credited == row) & (result.spoken.seen == row))
-    return {"quotes": {"count": len(lines), "lines": _quotes(result, lines)}, "candidates": []}
-
-
-def _quotes(result: Result, lines: NDArray) -> list[Content]:
+    spoken = result.spoken
+    lines = np.flatnonzero((spoken.credited == row) & (spoken.seen == row))
     quotes = []
     for line in _even_sample(lines, PARAMS.quotes):
-        number = result.spoken.episode[line]
-        episode = result.episodes[number]
-        assert episode.dialogue is not None  # it has a line
-        index = line - np.searchsorted(result.spoken.episode, number)
-        start = round(float(episode.dialogue.start[index]), 3)
-        quotes.append({"episode": episode.id, "start": start, "text": episode.dialogue.text[index]})
-    return quotes
+        number = spoken.episode[line]
+        first_line = np.searchsorted(spoken.episode, number)
+        quotes.append(_quote(result.episodes[number], line - first_line))
+    candidates = [_candidate(result, each) for each in result.candidates.get(row, [])]
+    return {"quotes": {"count": len(lines), "lines": quotes}, "candidates": candidates}
+
+
+def _candidate(result: Result, candidate: Candidate) -> Content:
+    episodes = {episode.id: episode for episode in result.episodes}
+    return {
+        "name": candidate.name,
+        "probability": round(float(candidate.probability), 2),
+        "lines": [_quote(episodes[id], line) for id, line in candidate.lines[: PARAMS.quotes]],
+    }
+
+
+def _quote(episode: Episode, line: int) -> Content:
+    assert episode.dialogue is not None  # it has a line
+    start = round(float(episode.dialogue.start[line]), 3)
+    return {"episode": episode.id, "start": start, "text": episode.dialogue.text[line]}
 
 
 def _even_sample(items: NDArray, most: int) -> NDArray:
@@ -186,8 +198,8 @@ def faceless_content(result: Result, most: int | None = None) -> list[Content]:
     """Return the speakers who are nobody in the cast, by falling number of lines: names still to give."""
     speakers = line_column(result.episodes, "speaker", object)
     counts = Counter(speakers[result.spoken.credited == result.people.nobody].tolist())
-    del counts[""]
-    return [{"name": name, "lines": lines} for name, lines in counts.most_common(most)]
+    named = [(name, lines) for name, lines in counts.most_common() if name and not is_voice_label(name)]
+    return [{"name": name, "lines": lines} for name, lines in named[:most]]
 
 
 def _doubts(result: Result) -> Content:

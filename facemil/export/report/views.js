@@ -88,9 +88,9 @@ function quote({ episode, start, text }) {
 
 /** Why a person has their name, or which names they may have. */
 function evidenceView({ name, quotes, candidates }) {
-  const candidate = ({ name, lines }) =>
-    make("details", { className: "candidate" }, [
-      make("summary", {}, "Perhaps ", make("b", {}, userText(name))),
+  const candidate = ({ name, probability, lines }, index) =>
+    make("details", { className: "candidate", open: index === 0 }, [
+      make("summary", {}, "Perhaps ", make("b", {}, userText(name)), ` (${percent(probability)})`),
       make("ul", {}, lines.map(quote)),
     ]);
   if (candidates.length) return candidates.map(candidate);
