@@ -70,7 +70,7 @@ class EpisodeReader:
             if (cues := self.store.cues(fingerprint)) is None:
                 raise DialogueError("found no subtitles beside the video or inside it")
             subtitles = [cues]
-        with_transcript = list(product(subtitles, source.transcripts))
+        with_transcript = list(product(subtitles, source.transcript_choices))
         alone = [(each, None) for each in subtitles]  # lines with no speakers still say who is mentioned
         rate = footage.rate[0] / footage.rate[1]
         problems = []
@@ -84,7 +84,8 @@ class EpisodeReader:
                 continue
             notes = []
             if len(with_transcript or alone) > 1:
-                used = " and ".join(path.name for path in (chosen, transcript) if isinstance(path, Path))
+                transcripts = transcript if isinstance(transcript, tuple) else [transcript]
+                used = " and ".join(path.name for path in (chosen, *transcripts) if isinstance(path, Path))
                 notes.append(used and f"used {used}")
             if with_transcript and transcript is None:
                 notes.append(f"no names from the transcript: {problems[0]}")

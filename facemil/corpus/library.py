@@ -26,8 +26,8 @@ POSSIBLE_EXTRA_NAME = re.compile(r"(?<! )-(?:deleted|interview|scene|short|clip|
 # "Goat - Trailer" is an extra only beside "Goat": it could be an episode's title.
 EXTRA_OF_A_SIBLING = re.compile(r"[ ._-]+(?:sample|trailer|teaser)\b.*")
 
-SAMPLE_BYTES = 16384
-SAMPLE_COUNT = 64  # blocks that are compared between two files of one size
+# Files of one size are compared at (this many blocks, of this many bytes): quickly at first, then closely.
+SAMPLES = ((1, 2**14), (64, 2**20))
 LENGTH_TOLERANCE = 0.05  # two versions differ by up to this share; a PAL transfer runs 4% fast
 
 
@@ -92,8 +92,8 @@ def find_copies(videos: Sequence[Path]) -> dict[Path, Path]:
     Files of one size are compared at evenly spread blocks, so a large copy is not read whole on every run.
     """
     groups = _groups([videos], _size)
-    groups = _groups(groups, partial(_sample_hash, count=1))
-    groups = _groups(groups, partial(_sample_hash, count=SAMPLE_COUNT))
+    for count, block_bytes in SAMPLES:
+        groups = _groups(groups, partial(_sample_hash, count=count, block_bytes=block_bytes))
     return {copy: first for first, *copies in groups for copy in copies}
 
 
@@ -158,15 +158,15 @@ def _size(video: Path) -> int | None:
     return (video.stat().st_size or None) if video.is_file() else None
 
 
-def _sample_hash(video: Path, count: int) -> bytes | None:
+def _sample_hash(video: Path, count: int, block_bytes: int) -> bytes | None:
     state = xxh3_128()
     try:
         with video.open("rb") as file:
             size = file.seek(0, os.SEEK_END)
-            step = max(size // count, SAMPLE_BYTES)
-            for offset in [*range(0, size, step), max(size - SAMPLE_BYTES, 0)]:
+            step = max(size // count, block_bytes)
+            for offset in [*range(0, size, step), max(size - block_bytes, 0)]:
                 file.seek(offset)
-                state.update(file.read(SAMPLE_BYTES))
+                state.update(file.read(block_bytes))
     except OSError:
         return None
     return state.digest()

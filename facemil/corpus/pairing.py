@@ -119,24 +119,24 @@ class _VideoIndex:
         video_names = {video: self._video_name(video) for video in videos}
         video_folders = {self._folder(video.parent) for video in videos}
         self._folders_with_videos = {path for folder in video_folders for path in folder.paths}
-        self._video_titles = {name.title for name in video_names.values()} - {""}
-        self._video_labels = self._video_titles.union(*(folder.titles for folder in video_folders))
         sidecar_folders = {self._folder(sidecar.parent) for sidecar in sidecars}
-        sidecar_titles = {parse_name(sidecar.stem).title for sidecar in sidecars}
-        self._shows = self._find_shows(video_folders, sidecar_folders, sidecar_titles)
+        names = [*video_names.values(), *(parse_name(sidecar.stem) for sidecar in sidecars)]
+        self._shows = self._find_shows(names, video_folders, sidecar_folders)
+        files = [self._with_folders(video, name) for video, name in video_names.items()]
+        self._video_titles = {file.name.title for file in files} - {""}
+        self._video_labels = self._video_titles.union(*(folder.titles for folder in video_folders))
         homes = set(map(self._home, sidecar_folders))
 
         # By (place, key). A place is the video's own `_Folder`, the path of a folder above it, or a title.
         self._videos: dict[tuple[Hashable, _Key], list[_File]] = defaultdict(list)
-        for video, name in video_names.items():
-            file = self._with_folders(video, name)
+        for file in files:
             places = {
                 file.folder,
                 *homes.intersection(file.folder.paths),
                 file.name.title,
                 *file.folder.titles,
             }
-            for place_and_key in product(places, _video_keys(file, is_extra=video in extras)):
+            for place_and_key in product(places, _video_keys(file, is_extra=file.path in extras)):
                 self._videos[place_and_key].append(file)
 
     def videos_for(self, path: Path) -> list[_Match]:
@@ -265,10 +265,10 @@ class _VideoIndex:
         return name
 
     def _find_shows(
-        self, video_folders: set[_Folder], sidecar_folders: set[_Folder], sidecar_titles: set[str]
+        self, file_names: list[FileName], video_folders: set[_Folder], sidecar_folders: set[_Folder]
     ) -> set[str]:
         """The titles that are known to be shows. A folder's title may as well be "downloads"."""
-        shows = self._video_titles | sidecar_titles
+        shows = {name.title for name in file_names}
         # In a library of several shows, each has a folder of seasons.
         in_seasons = [folder for folder in video_folders if folder.names[0].season is not None]
         above_seasons = {folder.names[0].title or folder.names[1].title for folder in in_seasons}

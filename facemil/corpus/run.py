@@ -46,8 +46,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MOST_FILES_LISTED = 10
-
 
 def run(
     inputs: PathLike | Iterable[PathLike],
@@ -115,14 +113,7 @@ def run(
         own_corrections.with_extra(options.path("corrections"))
         earlier = _episodes_to_keep(state) if add else ()
         known_ids = {episode.video: episode.id for episode in earlier}
-        sources, unpaired = find_episodes(
-            _as_list(inputs),
-            subtitles,
-            transcript,
-            options.language,
-            **({"known_ids": known_ids} if known_ids else {}),
-        )
-        notes = _unpaired_notes(unpaired)
+        sources, notes = find_episodes(_as_list(inputs), subtitles, transcript, options.language, known_ids)
 
         method_name = method if isinstance(method, str) else None
         models_record: dict[str, str] = {}
@@ -295,12 +286,6 @@ def _check_types(add: object, method: object, models: object, encoding: object) 
 def _as_list(inputs: object) -> list[PathLike]:
     is_one = isinstance(inputs, str | bytes) or hasattr(inputs, "read")
     return list(inputs) if isinstance(inputs, Iterable) and not is_one else [inputs]  # type: ignore[list-item]
-
-
-def _unpaired_notes(paths: Sequence[Path]) -> list[str]:
-    rest = len(paths) - MOST_FILES_LISTED
-    listed = ", ".join(map(str, paths[:MOST_FILES_LISTED])) + (f" and {rest} more" if rest > 0 else "")
-    return [f"paired with no video: {listed}; name each after its video, or use a manifest"] if paths else []
 
 
 def _announce(sources: Sequence[EpisodeFiles], notes: Sequence[str]) -> None:
