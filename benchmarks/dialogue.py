@@ -11,12 +11,15 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 import facemil
 from benchmarks.runs import Run, evaluation_data, peak_megabytes
 from facemil._text import read_text
 from facemil.dialogue.subtitles import FILM_RATE, read_subtitles
 
 FILMS = 10
+# The factor on the subtitles' times, the seconds added to them, and the seconds of each of two advert breaks.
 SLIPS = {
     "in time": (1, 0),
     "0.4 s late": (1, 0.4),
@@ -27,6 +30,9 @@ SLIPS = {
     "60 s early": (1, -60),
     "made for 25, shown at 23.976": (FILM_RATE / 25, 0),
     "made for 23.976, shown at 25, 20 s late": (25 / FILM_RATE, 20),
+    "from the time code 10:00:00": (1, 36000),
+    "two breaks of 3 s": (1, 0, 3),
+    "two breaks of 3 minutes": (1, 0, 180),
 }
 
 
@@ -72,15 +78,16 @@ def mistimed(out: Path, truth: Path) -> None:
     def named(dialogues: dict) -> float:
         return run.score(facemil.name_tracks(run.tracks, dialogues, cast=cast))["named"]
 
-    print("\n| Subtitles | named, as given | named, corrected | Worst error left |\n|---|---|---|---|")
-    for title, (stretch, shift) in SLIPS.items():
-        given, fixed, error = {}, {}, 0.0
+    print("\n| Subtitles | named, as given | named, corrected | Lines within 1 s |\n|---|---|---|---|")
+    for title, (stretch, shift, *breaks) in SLIPS.items():
+        given, fixed, in_time = {}, {}, []
         for episode in run.result.episodes:
             lines = episode.dialogue
-            moved = replace(lines, start=lines.start * stretch + shift, end=lines.end * stretch + shift)
+            shifts = shift + sum(breaks) * (3 * np.arange(len(lines)) // len(lines))
+            moved = replace(lines, start=lines.start * stretch + shifts, end=lines.end * stretch + shifts)
             given[episode.id], fixed[episode.id] = moved, retime(moved, episode.footage.tracks)
-            error = max(error, abs(fixed[episode.id].start - lines.start).max())
-        print(f"| {title} | {named(given):.3f} | {named(fixed):.3f} | {error:.1f} s |")
+            in_time.extend(abs(fixed[episode.id].start - lines.start) <= 1)
+        print(f"| {title} | {named(given):.3f} | {named(fixed):.3f} | {np.mean(in_time):.0%} |")
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,8 @@ def csv_bytes(table: Mapping[str, ArrayLike]) -> bytes:
 def _cells(column: ArrayLike) -> list[Any]:
     values = np.asarray(column)
     if values.dtype.kind in "OU":
-        return [_text(value) if isinstance(value, str) else value for value in values.tolist()]
+        as_cell = cache(_text)  # ids and names repeat on many rows
+        return [as_cell(value) if isinstance(value, str) else value for value in values.tolist()]
     return (rounded(values) if values.dtype.kind == "f" else values).tolist()
 
 

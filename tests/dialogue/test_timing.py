@@ -76,3 +76,74 @@ def test_too_little_evidence_changes_nothing():
         assert retime(late, poor) is late
     unheard = replace(late, visible=~late.visible)
     assert retime(unheard, tracks) is unheard
+
+
+def later(lines, shift):
+    return replace(lines, start=lines.start + shift, end=lines.end + shift)
+
+
+def without_speakers(lines):
+    return Dialogue.from_arrays(lines.start, lines.end, "")
+
+
+def share_in_time(lines, truth):
+    return np.mean((abs(lines.start - truth.start) < 0.4) & (abs(lines.end - truth.end) < 1.5))
+
+
+@pytest.mark.parametrize("hours", [1, 10])
+def test_a_broadcast_time_code_is_taken_off_even_with_no_lips(hours):
+    lines, tracks = episode(0)
+    fixed = retime(later(lines, 3600 * hours), replace(tracks, lips=np.full_like(tracks.lips, np.nan)))
+    assert share_in_time(fixed, lines) == 1 and f"{hours} h earlier" in fixed.note
+    assert share_in_time(retime(later(lines, 3600 * hours - 90), tracks), lines) == 1
+
+
+def test_subtitles_for_the_second_hour_of_a_film_keep_their_times():
+    lines, tracks = episode(0, 1200)
+    late = lines.start > 3600
+    part = Dialogue.from_arrays(lines.start[late], lines.end[late], lines.speaker[late])
+    assert retime(part, tracks) is part
+
+
+@pytest.mark.parametrize("seconds", [(180, 210, 150), (4, 3, 5)])
+def test_subtitles_that_keep_the_advert_breaks_get_a_shift_for_each_part(seconds):
+    lines, tracks = episode(1, 400)
+    shifts = np.repeat(np.cumsum([0, *seconds]), [60, 130, 110, 100])
+    fixed = retime(later(lines, shifts), tracks)
+    assert share_in_time(fixed, lines) > 0.97
+    assert fixed.note.count("then") == 3
+
+
+def test_a_video_that_keeps_an_advert_break():
+    lines, tracks = episode(2, 400)
+    aired = (np.arange(400) < 150) | (np.arange(400) >= 200)  # the lines between are the adverts' own
+    truth = Dialogue.from_arrays(lines.start[aired], lines.end[aired], lines.speaker[aired])
+    shifts = np.repeat([0, lines.start[150] - lines.start[200]], [150, 200])
+    assert share_in_time(retime(later(truth, shifts), tracks), truth) > 0.97
+
+
+def test_a_cue_that_stays_on_screen_through_a_break_ends_before_it():
+    lines, tracks = episode(3)
+    moment = lines.start[80] + 0.3
+    given = replace(
+        lines, start=lines.start + 40 * (lines.start > moment), end=lines.end + 40 * (lines.end > moment)
+    )
+    fixed = retime(given, tracks)
+    assert share_in_time(fixed, lines) > 0.97 and (fixed.end - fixed.start).max() < 5
+
+
+def test_lines_with_no_speakers_are_put_in_time_or_left_alone():
+    named, tracks = episode(0, 900)
+    lines = without_speakers(named)
+    assert retime(lines, tracks) is lines
+    assert retime(lines, episode(100, 900)[1]) is lines
+    assert share_in_time(retime(later(lines, 20), tracks), lines) == 1
+    assert share_in_time(retime(later(lines, np.repeat([0, 120], 450)), tracks), lines) > 0.97
+
+
+def test_lines_that_only_touch_the_end_of_the_video_are_left_alone():
+    lines, tracks = episode(0, 20)
+    for shift in range(130, 160, 5):
+        given = later(lines, shift)
+        fixed = retime(given, tracks)
+        assert fixed is given or share_in_time(fixed, lines) == 1
