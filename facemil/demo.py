@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -128,8 +129,12 @@ def render_episode(
     `name` is the files' stem, and `seconds` the video's length, from 4 to 3600. `seed` picks the first
     scene and where the characters stand.
     """
-    if not 4 <= seconds <= 3600:
-        raise InputError(f"seconds must be from 4 to 3600, not {seconds}")
+    if not isinstance(folder, str | PathLike) or not isinstance(name, str):
+        raise InputError(f"folder must be a path and name must be text, not {folder!r} and {name!r}")
+    if not isinstance(seconds, Real) or not 4 <= seconds <= 3600:
+        raise InputError(f"seconds must be from 4 to 3600, not {seconds!r}")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}")
     photos = photo_folder()
     random = np.random.default_rng(seed)
     lines = _time_lines(seconds, seed)

@@ -10,7 +10,9 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from facemil import metrics
+from facemil._arrays import numbers
 from facemil.cast import anisotropic, manifold
+from facemil.errors import InputError
 from facemil.evaluation.scores import Evaluation
 from facemil.result import Result
 from facemil.video.shots import change_ratios
@@ -27,6 +29,9 @@ def edge_change_ratio(times: NDArray, ratios: NDArray, cuts: NDArray) -> Figure:
 
     `times` and `ratios` have one value for each frame. `cuts` holds the times at which shots start.
     """
+    times, ratios, cuts = numbers(times, "times", 1), numbers(ratios, "ratios", 1), numbers(cuts, "cuts", 1)
+    if len(times) != len(ratios):
+        raise InputError(f"there are {len(times)} times, but {len(ratios)} ratios")
     figure = Figure((10, 3.2), layout="constrained")
     axes = figure.subplots()
     axes.plot(times, ratios, linewidth=0.8)
@@ -41,6 +46,9 @@ def manifold_space(points: NDArray, names: NDArray) -> Figure:
 
     `points` is (tracks, 3 or more). `names` is (tracks,): the true names, which give the colours.
     """
+    points, names = numbers(points, "points", 2), np.asarray(names, object)
+    if points.shape[1] < 3 or names.shape != points.shape[:1]:
+        raise InputError(f"points must be (tracks, 3 or more), with a name for each, not {points.shape}")
     figure = Figure((10, 4.5), layout="constrained")
     leads = [name for name, _ in Counter(names[names != ""]).most_common(MAX_COLOURS)]
     is_other = ~np.isin(names, leads)
@@ -55,6 +63,10 @@ def manifold_space(points: NDArray, names: NDArray) -> Figure:
 
 def precision_recall(curves: Mapping[str, metrics.Curve]) -> Figure:
     """Return Figure 4a of the 2011 paper. `curves` maps a label for the legend to its curve."""
+    if not isinstance(curves, Mapping) or not all(
+        isinstance(each, metrics.Curve) for each in curves.values()
+    ):
+        raise InputError("curves must map each label to what metrics.precision_recall returns")
     figure = Figure((6, 4.5), layout="constrained")
     axes = figure.subplots()
     for name, curve in curves.items():
@@ -67,6 +79,8 @@ def precision_recall(curves: Mapping[str, metrics.Curve]) -> Figure:
 
 def confusion_matrix(confusion: metrics.Confusion) -> Figure:
     """Return Figure 4b of the 2011 paper: the commonest names of `confusion`, in percent of each row."""
+    if not isinstance(confusion, metrics.Confusion):
+        raise InputError("confusion must be what metrics.confusion_matrix returns")
     names, counts = confusion
     true_totals, given_totals = counts.sum(axis=1), counts.sum(axis=0)
     commonest = np.argsort(-(true_totals + given_totals), kind="stable")[:MAX_NAMES]
@@ -111,9 +125,9 @@ def plot_all(result: Result, evaluation: Evaluation) -> Iterator[tuple[str, byte
         log.warning("%s has moved, so its edge change ratio is not plotted", episode.video)
 
 
-def _plain(text: str) -> str:
+def _plain(text: object) -> str:
     """matplotlib would read what lies between dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+    return str(text).replace("$", r"\$")
 
 
 def _png(figure: Figure) -> bytes:

@@ -114,7 +114,7 @@ def _longest_name(row: NDArray, name_index: NDArray, seconds: NDArray, people: i
 
 
 def group_candidates(cast: Cast, people: People) -> dict[int, list[Candidate]]:
-    """Return the cast's candidates by row, the likeliest first, but for those that corrections have settled."""
+    """Return the cast's candidates by row, the likeliest first, less those that corrections settle."""
     taken = set(people.names)
     by_row: dict[int, dict[str, Candidate]] = {}
     for candidate in sorted(cast.candidates, key=lambda each: -each.probability):

@@ -5,7 +5,7 @@ import pytest
 
 from facemil.cli import main
 from facemil.errors import InputError
-from facemil.evaluation import evaluate
+from facemil.evaluation import evaluate, plots
 
 
 @pytest.fixture
@@ -43,3 +43,16 @@ def test_the_command_prints_every_table_and_draws_four_plots(finished_run, label
     printed = capsys.readouterr().out
     assert all(word in printed for word in ("bcubed_f", "nmi", "precision", "Confusion", "coverage", "Nora"))
     assert [path.read_bytes()[1:4] for path in (out / "evaluation").iterdir()] == [b"PNG"] * 4
+
+
+def test_arguments_of_a_wrong_type_are_named(season, tmp_path):
+    for function, arguments, word in [
+        (evaluate, (tmp_path, "labels.csv"), "result"),
+        (evaluate, (season, [1]), "labels"),
+        (plots.edge_change_ratio, ([0, 1], "high", []), "ratios"),
+        (plots.manifold_space, ([[0, 1]], ["Ann"]), "points"),
+        (plots.precision_recall, ([0.5],), "curves"),
+        (plots.confusion_matrix, (None,), "confusion"),
+    ]:
+        with pytest.raises(InputError, match=word):
+            function(*arguments)

@@ -12,6 +12,7 @@ from hand_made import outputs
 import facemil
 from facemil import demo
 from facemil.cli import main
+from facemil.errors import InputError
 
 
 def test_screen_time_is_within_five_percent_of_the_truth(finished_run, episode):
@@ -45,6 +46,12 @@ def test_the_demo_says_what_to_install(tmp_path, monkeypatch, capsys):
     assert main(["demo", "-o", str(tmp_path / "out")]) == 2
     assert "facemil[demo]" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("options", [{"seconds": "60"}, {"seconds": 1}, {"seed": 0.5}, {"name": 1}])
+def test_the_demo_names_a_wrong_argument(options, tmp_path):
+    with pytest.raises(InputError, match=next(iter(options))):
+        demo.render_episode(tmp_path, **options)
 
 
 def test_export_replaces_its_own_files_and_no_others(run_folder, capsys):

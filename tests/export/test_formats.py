@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 import webvtt
 from hand_made import ODD_TEXT, frame_number, make_result, write_counting_video
+from PIL import ImageFont
 
 from facemil.errors import FacemilError, InputError, VideoError
 from facemil.export import export_files
@@ -205,6 +206,11 @@ def test_sound_that_mp4_cannot_hold_is_left_out_with_a_warning(tmp_path, caplog)
     with av.open(io.BytesIO(exported(result, "video")["e.mp4"])) as copy:
         assert [stream.type for stream in copy.streams] == ["video"]
     assert "silent" in caplog.text
+
+
+def test_a_font_may_be_given_as_a_path(tmp_path):
+    (font := tmp_path / "own.ttf").write_bytes(ImageFont.load_default(20).font_bytes)
+    assert render_label("Ann", 20, font).max() > 200
 
 
 def test_letters_that_no_font_has_are_reported(caplog):
