@@ -52,7 +52,7 @@ def test_troubled_episodes_are_listed_with_what_to_do(visit, season):
     first, *rest = season.episodes
     poor = dataclasses.replace(first, dialogue=dataclasses.replace(first.dialogue, matched=0.3))
     page = visit(dataclasses.replace(season, episodes=(poor, *rest), notes=(ODD_TEXT,)))
-    failed, misaligned, silent, notes = texts(page, "#problems details")
+    notes, failed, misaligned, silent = texts(page, "#problems details")
     assert "e02.mp4 is empty" in failed and "run again" in failed
     assert "30%" in misaligned and "facemil align" in misaligned
     assert "e03" in silent and "NAME.srt" in silent

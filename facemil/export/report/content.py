@@ -42,6 +42,7 @@ OTHERS, UNIDENTIFIED = -1, -2
 
 # What can go wrong in a run: a title, and what to do about it.
 PROBLEMS = {
+    "run": ("About this run", ""),
     "failed": ("Could not be read", "Repair or replace the file and run again. Finished episodes are kept."),
     "partial": ("Only partly read", "Its figures are too low. Repair or replace the file and run again."),
     "misaligned": (
@@ -54,7 +55,7 @@ PROBLEMS = {
         "To learn names from an episode, put its subtitles beside NAME.mp4 as NAME.srt, with any "
         "transcript as NAME.txt, and run again. You can also name people with “facemil review”.",
     ),
-    "note": ("Notes", ""),
+    "note": ("Notes on episodes", ""),
 }
 
 
@@ -92,7 +93,7 @@ def totals_content(result: Result) -> Content:
 def problems_content(result: Result) -> list[Content]:
     """Return the run's notes and its troubled episodes, grouped by what to do about them."""
     items: dict[str, list[tuple[str, str]]] = {kind: [] for kind in PROBLEMS}
-    items["note"] += [("", note) for note in result.notes]
+    items["run"] += [("", note) for note in result.notes]
     for episode in result.episodes:
         kind, message = _problem(episode)
         if kind != "note" or message:

@@ -74,7 +74,7 @@ function problemsView(problems) {
   const group = ({ kind, title, advice, items }) =>
     make("details", { className: kind, open: kind !== "note" || items.length <= 3 }, [
       make("summary", {}, `${title} (${items.length})`),
-      withMore(make("ul"), items, 4, item),
+      withMore(make("ul"), items, kind === "run" ? 12 : 4, item),
       make("p", {}, advice),
     ]);
   return make("section", { id: "problems", ariaLabel: "What needs attention" }, problems.map(group));
