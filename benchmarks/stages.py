@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 from benchmarks.runs import bare_decoding, print_header, print_row, timed
 from facemil import make_method
-from facemil.video import decode, extract, tracker
+from facemil.video import decode, extract, shots, tracker
 
 spent = Counter()
 
@@ -38,7 +38,7 @@ def clocked_items(stage, function):
 
 STAGES = {
     "Decode": (decode.StreamDecoder, "__iter__", clocked_items),
-    "Shots": (extract, "mark_shots", clocked_items),
+    "Shots": (shots.ShotMarker, "__iter__", clocked_items),
     "Detect": (tracker, "detect_faces", clocked),
     "Follow, lips": (tracker.Pose, "follow", clocked),
     "Describe": (extract, "describe", clocked),

@@ -1,4 +1,8 @@
-"""Spreading jobs over local processes or an executor's workers, and reporting how they go."""
+"""Spreading jobs over local processes or an executor's workers, and reporting how they go.
+
+There is a job for each video. When fewer videos are left than workers, a job answers with a `Split`. The
+spans of its video then become jobs of their own. When they are all done, it runs again to join them.
+"""
 
 import logging
 import os
@@ -6,8 +10,9 @@ import pickle
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from math import ceil
 from multiprocessing.connection import wait
 from numbers import Integral, Real
 from pathlib import Path
@@ -15,8 +20,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from facemil._threads import thread_count, usable_cores
 from facemil.corpus.folder import temporary
-from facemil.corpus.worker import Job, Outcome, Position, Worker, one_line
+from facemil.corpus.worker import Job, Outcome, Position, Split, Worker, one_line
 from facemil.errors import Cancelled, FacemilError, InputError, StoreError
+from facemil.video.parts import Span
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -28,7 +34,7 @@ TICK_SECONDS = 0.1  # how often a run looks for a wish to cancel
 CONNECT_SECONDS = 10  # to a Dask scheduler
 
 # News of a job, or None when a tick passes with no news.
-Event = tuple[Job, Outcome | Position] | None
+Event = tuple[Job, Outcome | Split | Position] | None
 
 
 class Progress(NamedTuple):
@@ -80,7 +86,7 @@ class Schedule:
         return min(wanted, usable_cores())
 
     def share(self, videos: int) -> tuple[int, int]:
-        """How many processes, and threads in each. Processes come first, as they share no interpreter."""
+        """How many processes, and threads in each, for whole videos. Processes come first."""
         wanted = self.jobs or self.cores // (self.threads or 1)
         processes = max(min(wanted, videos, self.cores), 1)
         threads = min(self.threads or self.cores, self.cores // processes)
@@ -91,11 +97,11 @@ class Schedule:
         outcomes: dict[str, Outcome] = {}
         positions: dict[str, Position] = {}
 
-        def report(job: Job, news: Outcome | Position) -> None:
+        def report(job: Job, news: Outcome | Split | Position) -> None:
             if isinstance(news, Outcome):
                 outcomes[job.episode] = news
-            else:
-                positions[job.episode] = news
+            elif isinstance(news, Position):
+                positions[job.episode] = max(positions.get(job.episode, news), news, key=_how_far)
             if self.progress:
                 seconds, total = positions.get(job.episode, (0.0, None))
                 is_done = job.episode in outcomes
@@ -118,59 +124,136 @@ class Schedule:
             raise Cancelled("the run was cancelled; the same call resumes it")
 
     def _events(self, jobs: Sequence[Job]) -> Generator[Event, None, None]:
-        """Runs the jobs. Closing it stops them."""
-        processes, threads = self.share(len(jobs))
-        if self.scheduler or self.executor:
-            threads = self.threads or 1
-        jobs = [replace(job, threads=threads) for job in jobs]
-        if self.scheduler:
-            with _dask_executor(self.scheduler) as executor:
-                yield from _on_executor(jobs, executor, self.timeout)
-        elif self.executor:
-            yield from _on_executor(jobs, self.executor, self.timeout)
-        else:
-            yield from _on_processes(jobs, processes, self.timeout)
+        """Runs the jobs, and gives news of whole episodes. Closing it stops them."""
+        with ExitStack() as stack:
+            executor, workers = self.executor, getattr(self.executor, "_max_workers", 0)
+            if self.scheduler:
+                executor, workers = stack.enter_context(_dask_executor(self.scheduler))
+            if executor:
+                threads = self.threads or 1
+                queue = _Queue(jobs, self.jobs or workers or self.cores, threads, threads)
+                events = _on_executor(queue, executor, self.timeout, jobs[0].store.root)
+            else:
+                processes, span_threads = self.share(self.cores)
+                _, threads = self.share(len(jobs))
+                queue = _Queue(jobs, processes, threads, span_threads)
+                events = _on_processes(queue.take, processes, self.timeout)
+            for event in stack.enter_context(closing(events)):
+                yield event and queue.handle(*event)
 
 
-def _on_processes(jobs: Sequence[Job], processes: int, timeout: float) -> Generator[Event, None, None]:
-    waiting = deque(jobs)
+def _how_far(position: Position) -> tuple[float, float]:
+    return position.seconds, position.total or 0
+
+
+@dataclass
+class _SplitVideo:
+    """A video whose spans are being read."""
+
+    job: Job  # to run again afterwards
+    seconds: float
+    reached: dict[Span, float]  # for each span that is not done, how far it has been read
+    failure: Outcome | None = None
+
+    @property
+    def position(self) -> Position:
+        unread = sum(max(min(span.stop, self.seconds) - time, 0) for span, time in self.reached.items())
+        return Position(max(self.seconds - unread, 0), self.seconds)
+
+
+class _Queue:
+    """The jobs that wait for one of the `workers`. It turns news of spans into news of their episodes."""
+
+    def __init__(self, jobs: Sequence[Job], workers: int, threads: int, span_threads: int) -> None:
+        self._workers = workers
+        self._span_threads = span_threads
+        self._new = deque(replace(job, threads=threads) for job in jobs)
+        self._begun: deque[Job] = deque()  # spans, and jobs that join them
+        self._split: dict[str, _SplitVideo] = {}
+
+    def take(self) -> Job | None:
+        """The next job to start, if any waits."""
+        if self._begun:
+            return self._begun.popleft()
+        if not self._new:
+            return None
+        workers = ceil(self._workers / len(self._new))
+        return replace(self._new.popleft(), workers=workers)
+
+    def handle(self, job: Job, news: Outcome | Split | Position) -> Event:
+        """Queue what follows from `news` of a job, and return what it means for the episode."""
+        if isinstance(news, Split):
+            reached = {span: span.start for span in news.spans}
+            self._split[job.episode] = _SplitVideo(job, news.seconds, reached)
+            self._begun += [replace(job, span=span, threads=self._span_threads) for span in news.spans]
+            return job, self._split[job.episode].position
+        if job.span is None:
+            return job, news
+
+        video = self._split[job.episode]
+        if isinstance(news, Position):
+            video.reached[job.span] = max(video.reached[job.span], news.seconds)
+            return job, video.position
+        del video.reached[job.span]
+        if news.problem:  # the other spans are still read and stored, for the next run
+            video.failure = video.failure or news
+        if video.reached:
+            return job, video.position
+        del self._split[job.episode]
+        if video.failure:
+            return job, video.failure
+        self._begun.append(replace(video.job, attempt=video.job.attempt + 1))
+        return job, video.position
+
+
+def _on_processes(
+    take: Callable[[], Job | None], processes: int, timeout: float
+) -> Generator[Event, None, None]:
+    """Run the jobs that `take` gives, until none is running and it gives none."""
     busy: list[Worker] = []
+    idle: list[Worker] = []
     try:
-        while waiting or busy:
-            while waiting and len(busy) < processes:
-                busy.append(Worker())
-                busy[-1].begin(waiting.popleft())
+        while True:
+            starting = []
+            while len(busy) < processes and (job := take()):
+                busy.append(idle.pop() if idle else Worker())
+                starting.append((busy[-1], job))
+            for worker, job in starting:  # this may wait for the worker, so all are started first
+                worker.begin(job)
+            if not busy:
+                break
             before = time.monotonic()
             ready = wait([worker.connection for worker in busy], TICK_SECONDS)
             # Time that this process itself spends suspended is not the workers' silence.
             waited = min(time.monotonic() - before, 2 * TICK_SECONDS)
             for worker in list(busy):
-                job = worker.job
                 has_news = worker.connection in ready
                 news = worker.receive() if has_news else worker.check_timeout(waited, timeout)
-                if isinstance(news, Outcome):
-                    if waiting and not worker.connection.closed:
-                        worker.begin(waiting.popleft())
-                    else:
-                        worker.stop(grace_seconds=1)
-                        busy.remove(worker)
-                yield None if news is None else (job, news)
+                if isinstance(news, Outcome | Split):
+                    busy.remove(worker)
+                    if not worker.connection.closed:
+                        idle.append(worker)
+                yield None if news is None else (worker.job, news)
     finally:
-        for worker in busy:
-            worker.stop()
+        for worker in busy + idle:
+            worker.stop(grace_seconds=1 if worker in idle else 0)
 
 
-def _on_executor(jobs: Sequence[Job], executor: "Executor", timeout: float) -> Generator[Event, None, None]:
+def _on_executor(
+    queue: _Queue, executor: "Executor", timeout: float, store: Path
+) -> Generator[Event, None, None]:
     from concurrent import futures
 
     # A future that has started cannot be cancelled, so tasks go on only while this file exists.
-    keep_going = temporary(jobs[0].store.root)
+    keep_going = temporary(store)
     keep_going.touch()
     pending = {}
     try:
-        for job in jobs:
-            pending[executor.submit(_supervise, job.pickled(), timeout, keep_going)] = job
-        while pending:
+        while True:
+            while job := queue.take():
+                pending[executor.submit(_supervise, job.pickled(), timeout, keep_going)] = job
+            if not pending:
+                break
             done, _ = futures.wait(pending, TICK_SECONDS, futures.FIRST_COMPLETED)
             # wait() overlooks a future that was cancelled from outside before any worker took it.
             for future in done or [future for future in pending if future.cancelled()]:
@@ -182,7 +265,7 @@ def _on_executor(jobs: Sequence[Job], executor: "Executor", timeout: float) -> G
         keep_going.unlink(missing_ok=True)
 
 
-def _outcome_of(future: "Future[Outcome]") -> Outcome:
+def _outcome_of(future: "Future[Outcome | Split]") -> Outcome | Split:
     try:
         return future.result()
     except FacemilError:
@@ -201,14 +284,15 @@ def _why_lost(error: Exception) -> str:
     return f"its worker was lost: {causes.get(kind, one_line(error))} ({kind}); run again"
 
 
-def _supervise(pickled_job: bytes, timeout: float, keep_going: Path) -> Outcome:
+def _supervise(pickled_job: bytes, timeout: float, keep_going: Path) -> Outcome | Split:
     """An executor's task: one job in a process of its own, so that a crash spares the executor's worker."""
     if not keep_going.exists():
         out = keep_going.parents[1]
         raise StoreError(f"the worker on {os.uname().nodename} cannot see {out}: use shared storage")
-    with closing(_on_processes([pickle.loads(pickled_job)], 1, timeout)) as events:
+    only_job = iter([pickle.loads(pickled_job)])
+    with closing(_on_processes(lambda: next(only_job, None), 1, timeout)) as events:
         for event in events:
-            if event and isinstance(event[1], Outcome):
+            if event and isinstance(event[1], Outcome | Split):
                 return event[1]
             if not keep_going.exists():
                 break
@@ -216,7 +300,8 @@ def _supervise(pickled_job: bytes, timeout: float, keep_going: Path) -> Outcome:
 
 
 @contextmanager
-def _dask_executor(address: str) -> Iterator[Any]:
+def _dask_executor(address: str) -> Iterator[tuple[Any, int]]:
+    """A Dask cluster as an executor, and how many tasks it runs at once."""
     try:
         from distributed import Client
         from distributed.comm import resolve_address
@@ -228,6 +313,7 @@ def _dask_executor(address: str) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
-        if not client.nthreads():
+        slots = sum(client.nthreads().values())
+        if not slots:
             log.warning("%s has no workers yet: waiting for them", address)
-        yield client.get_executor(pure=False)
+        yield client.get_executor(pure=False), slots

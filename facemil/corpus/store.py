@@ -5,6 +5,7 @@ ends with a checksum. So the store needs no list of finished work: a file that i
 
     stamps/PATH-SIZE-TIMES          a video's fingerprint, so that a file that is untouched is not read again
     footage/FINGERPRINT-METHOD.npy  its shots, face tracks and portraits
+    parts/FINGERPRINT-METHOD-N.npy  the same for a few of its shots, until the whole video has been read
     cues/FINGERPRINT-LANGUAGE.npy   the subtitles inside it
     dialogue/FINGERPRINT-FILES.npy  its timed and named lines
 
@@ -17,6 +18,7 @@ import os
 import re
 import resource
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -32,6 +34,7 @@ from facemil.corpus.folder import checksum, digest, replacing
 from facemil.dialogue import Cues, Dialogue
 from facemil.errors import DialogueError, StoreError, VideoError
 from facemil.tracks import Footage, Space, Tracks
+from facemil.video.parts import Join, Part
 
 CHECKSUM_BYTES = 16
 FINGERPRINT = re.compile("[0-9a-f]{32}")
@@ -110,6 +113,31 @@ class Store:
         return is_whole(self.footage_path(fingerprint))
 
     def save_footage(self, fingerprint: str, footage: Footage) -> None:
+        self._write_footage(self.footage_path(fingerprint), footage, {})
+
+    def save_part(self, fingerprint: str, part: Part) -> None:
+        name = f"{self.footage_path(fingerprint).stem}-{_short_digest(repr((part.begin, part.end)))}.npy"
+        facts = {"begin": part.begin, "end": part.end, "damage_rank": part.damage_rank}
+        self._write_footage(self.root / "parts" / name, part.footage, facts)
+
+    def parts(self, fingerprint: str, episode: str) -> list[Part]:
+        """The parts of a video that have been read so far, under the id `episode`."""
+        parts = []
+        for path in self._part_paths(fingerprint):
+            with suppress(StoreError, FileNotFoundError):  # it will be read again
+                facts, arrays = load_record(path)
+                footage = _footage_from(facts, arrays, episode)
+                parts.append(Part(Join(*facts["begin"]), Join(*facts["end"]), footage, facts["damage_rank"]))
+        return parts
+
+    def remove_parts(self, fingerprint: str) -> None:
+        for path in self._part_paths(fingerprint):
+            path.unlink(missing_ok=True)
+
+    def _part_paths(self, fingerprint: str) -> list[Path]:
+        return sorted(self.root.glob(f"parts/{self.footage_path(fingerprint).stem}-*.npy"))
+
+    def _write_footage(self, path: Path, footage: Footage, more_facts: dict[str, Any]) -> None:
         arrays = {name: getattr(footage.tracks, attribute) for name, attribute in TRACK_FIELDS.items()}
         arrays["shots"] = footage.shots
         arrays["portraits"] = footage.portraits
@@ -123,7 +151,7 @@ class Store:
             "rate": [int(part) for part in footage.rate],
             "damage": footage.damage,
         }
-        save_record(self.root, self.footage_path(fingerprint), facts, arrays)
+        save_record(self.root, path, facts | more_facts, arrays)
 
     def has_cues(self, fingerprint: str) -> bool:
         return is_whole(self._cues_path(fingerprint))
@@ -175,6 +203,10 @@ def load_footage(root: Path, file: str, episode: str, *, among: int = 1) -> Foot
     max_open_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     is_large = path.is_file() and path.stat().st_size >= MAPPED_FROM_BYTES
     facts, arrays = load_record(path, mapped=is_large and among <= max_open_files // 4)
+    return _footage_from(facts, arrays, episode)
+
+
+def _footage_from(facts: dict[str, Any], arrays: dict[str, NDArray], episode: str) -> Footage:
     stored_space = {"parts": FORMAT_1_PARTS.get(facts["space"]["name"], [])} | facts["space"]
     columns = {attribute: arrays[name] for name, attribute in TRACK_FIELDS.items() if name in arrays}
     return Footage(

@@ -5,6 +5,7 @@ interpreter that never imports the caller's script. The script therefore needs n
 `if __name__ == "__main__"`, and a daemon such as a Dask worker may start one.
 """
 
+import io
 import logging
 import os
 import pickle
@@ -25,6 +26,8 @@ import cloudpickle
 from facemil._threads import ONE_THREAD
 from facemil.corpus.store import Store
 from facemil.errors import DialogueError, FacemilError, InputError, ModelError, StoreError, VideoError
+from facemil.tracks import Footage
+from facemil.video.parts import PARAMS, Span, joined, plan
 
 if TYPE_CHECKING:
     from facemil.method import Method
@@ -41,6 +44,9 @@ WORKER_SCRIPT = (
 )
 START_SECONDS = 60.0  # allowed for a new interpreter's imports, on top of the timeout
 REPORT_SECONDS = 0.1  # the least time between two reports of progress
+ALIVE_SECONDS = 1.0  # between the signs of life of a worker that only reads
+
+Report = Callable[[float, float | None], None]  # is told a `Position`
 
 
 class Position(NamedTuple):
@@ -57,9 +63,19 @@ class Outcome(NamedTuple):
     problem: str = ""
 
 
+class Split(NamedTuple):
+    """A job's request to have these spans of its video read by other jobs, and then to run again."""
+
+    spans: list[Span]
+    seconds: float  # the video's length
+
+
 @dataclass(frozen=True)
 class Job:
-    """Puts one video's footage and subtitles in the store. It may run twice, or be killed at any moment."""
+    """Puts one video's footage and subtitles in the store. It may run twice, or be killed at any moment.
+
+    The video is read in parts (see `video/parts.py`), and each part is stored as soon as it is done.
+    """
 
     episode: str
     video: Path
@@ -67,6 +83,9 @@ class Job:
     method: "Method"
     store: Store
     threads: int = 1
+    workers: int = 1  # among which it may ask to share the video
+    attempt: int = 0  # how many times it has asked already
+    span: Span | None = None  # with one, the job only reads that span into the store
 
     def stored_outcome(self) -> Outcome | None:
         """The outcome, if an earlier run has left nothing to do."""
@@ -77,22 +96,62 @@ class Job:
             return None
         return Outcome(fingerprint)
 
-    def run(self, progress: Callable[[float, float | None], None]) -> Outcome:
+    def run(self, progress: Report) -> Outcome | Split:
         """Do each step whose result the store lacks."""
         fingerprint = self.store.fingerprint(self.video, lambda: progress(0.0, None))
+        if self.span:
+            self._read_span(fingerprint, self.span, progress)
+            return Outcome(fingerprint)
         if not self.store.has_footage(fingerprint):
-            footage = self.method.analyse(
-                self.video, episode=self.episode, threads=self.threads, progress=progress
-            )
+            footage = self._footage(fingerprint, progress)
+            if isinstance(footage, Split):
+                return footage
             self.store.save_footage(fingerprint, footage)
+        self.store.remove_parts(fingerprint)
         if self.needs_cues and not self.store.has_cues(fingerprint):
             from facemil.video.text_track import embedded_cues
 
             try:
-                self.store.save_cues(fingerprint, embedded_cues(self.video, self.store.language))
+                with _WatchedFile(self.video, progress) as file:
+                    self.store.save_cues(fingerprint, embedded_cues(file, self.store.language))
             except (DialogueError, VideoError) as error:
                 self.store.save_cues(fingerprint, None, str(error))
         return Outcome(fingerprint)
+
+    def _footage(self, fingerprint: str, progress: Report) -> Footage | Split:
+        from facemil.method import Method
+
+        # A method that analyses in its own way is given the whole video.
+        if type(self.method).analyse is Method.analyse:
+            for attempt in range(self.attempt, len(PARAMS.lead_ins)):
+                parts = self.store.parts(fingerprint, self.episode)
+                if footage := joined(parts):
+                    return footage
+                seconds = self._declared_seconds() if self.workers > 1 else None
+                spans = plan(parts, attempt, self.workers, seconds)
+                if seconds and len(spans) > 1:
+                    return Split(spans, seconds)
+                for span in spans:
+                    self._read_span(fingerprint, span, progress)
+            if footage := joined(self.store.parts(fingerprint, self.episode)):
+                return footage
+            log.debug("the parts of %s do not fit together, so it is read whole", self.episode)
+        return self.method.analyse(self.video, episode=self.episode, threads=self.threads, progress=progress)
+
+    def _declared_seconds(self) -> float | None:
+        from facemil.video.decode import open_video
+
+        with open_video(self.video) as video:
+            return video.seconds
+
+    def _read_span(self, fingerprint: str, span: Span, progress: Report) -> None:
+        from facemil.video.extract import read_parts
+
+        stages = self.method.detector, self.method.descriptor, self.method.tracker
+        with _WatchedFile(self.video, progress) as file:
+            options: dict[str, Any] = {"episode": self.episode, "threads": self.threads, "progress": progress}
+            for part in read_parts(file, *stages, span, PARAMS.part_seconds, **options):
+                self.store.save_part(fingerprint, part)
 
     def pickled(self) -> bytes:
         """Pickled by value where need be, for a detector or descriptor that a script or notebook defines."""
@@ -102,6 +161,21 @@ class Job:
             raise InputError(
                 f"the detector and descriptor must pickle, so open sessions on first use: {error}"
             ) from error
+
+
+class _WatchedFile(io.FileIO):
+    """A video file that shows that the worker is alive, where it reads far without decoding any frame."""
+
+    def __init__(self, path: Path, progress: Report) -> None:
+        super().__init__(path)
+        self._progress = progress
+        self._next_report = time.monotonic() + ALIVE_SECONDS
+
+    def read(self, size: int | None = -1) -> bytes:
+        if time.monotonic() > self._next_report:
+            self._next_report = time.monotonic() + ALIVE_SECONDS
+            self._progress(0.0, None)
+        return super().read(size)
 
 
 def one_line(error: Exception) -> str:
@@ -131,7 +205,7 @@ class Worker:
         except ConnectionError:  # it has died, which receive() will say
             return
 
-    def receive(self) -> Outcome | Position | None:
+    def receive(self) -> Outcome | Split | Position | None:
         """The worker's next message. A log record gives None, and an error that stops the run is raised."""
         self.silent_seconds = 0.0
         try:
@@ -189,7 +263,7 @@ def serve(file_descriptor: int) -> None:
         os._exit(0)
 
 
-def _attempt(pickled_job: bytes, parent: "_Parent") -> Outcome | FacemilError:
+def _attempt(pickled_job: bytes, parent: "_Parent") -> Outcome | Split | FacemilError:
     try:
         return pickle.loads(pickled_job).run(parent.progress)
     except (ModelError, StoreError) as error:  # every other episode would fail in the same way

@@ -1,5 +1,6 @@
 """Open a media file safely, and find the film in it."""
 
+import errno
 import io
 import os
 from collections.abc import Iterator
@@ -49,8 +50,6 @@ def open_file(file: File) -> Iterator[BinaryIO]:
     with ExitStack() as stack:
         try:
             opened = stack.enter_context(Path(file).open("rb"))
-            if not opened.peek(1):
-                raise VideoError(f"{name} is empty")
         except OSError as error:
             raise unreadable(name, error) from error
         yield opened
@@ -71,6 +70,8 @@ def open_container(file: File) -> Iterator[InputContainer]:
         except (av.FFmpegError, EOFError) as error:
             raise VideoError(f"{name} {_why_unreadable(opened)}") from error
         except OSError as error:
+            if error.errno == errno.EINVAL:  # FFmpeg has sought to a place that the file does not have
+                raise VideoError(f"{name} {_why_unreadable(opened)}") from error
             raise unreadable(name, error) from error
         with container:
             yield container
@@ -107,6 +108,8 @@ def _why_unreadable(file: Any) -> str:
     if is_seekable(file):
         file.seek(0)
         head = file.read(16)
+        if not head:
+            return "is empty"
     if head[4:8] == b"ftyp":
         return "has no readable index: it was cut short while being copied or recorded, so copy it again"
     if head.startswith((b"#EXTM3U", b"ffconcat")):

@@ -46,6 +46,11 @@ class Damage(NamedTuple):
     early_end: str = ""  # the message for a picture that ends too soon
 
     @property
+    def rank(self) -> float:
+        """Of two messages about one video, the one with the lower rank is given."""
+        return -inf if self.early_end else self.first_at
+
+    @property
     def message(self) -> str:
         """Why part of the video is missing, or "" if it is whole."""
         if self.early_end or self.first_at == inf:

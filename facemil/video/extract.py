@@ -1,18 +1,21 @@
 """One pass over a video: decode it, cut it into shots, track the faces in each, and describe them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, groupby, starmap
-from operator import attrgetter
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import chain, starmap
+from math import inf
 
 import numpy as np
 
 from facemil._arrays import offsets_of
+from facemil.errors import InputError
 from facemil.faces.protocols import Descriptor, Detector
 from facemil.tracks import Footage
-from facemil.video.decode import VideoSource, open_video, starmap_on_thread
-from facemil.video.describe import describe, to_columns
+from facemil.video.decode import Video, VideoSource, open_video, starmap_on_thread
+from facemil.video.describe import Track, describe, to_columns
 from facemil.video.frame import Frame
-from facemil.video.shots import MarkedFrame, mark_shots
+from facemil.video.parts import END, START, Join, Part, Span
+from facemil.video.shots import ShotMarker
 from facemil.video.tracklet import Tracker, Tracklet
 
 MAX_WAITING_TRACKLETS = 32  # for the thread that describes them
@@ -42,31 +45,111 @@ def analyse(
     Returns:
         The footage, with its tracks in the order of their start, and then from left to right.
     """
-    shots: list[list[float]] = []  # the start and end of each
-    with open_video(source, threads) as video:
+    stages = detector, descriptor, tracker
+    (whole,) = read_parts(source, *stages, Span(), inf, episode=episode, threads=threads, progress=progress)
+    return whole.footage
 
-        def frames_to_track(marks: Iterable[MarkedFrame]) -> Iterator[Frame]:
-            for mark in marks:
-                frame = mark.frame
-                if mark.shot == len(shots):
-                    shots.append([frame.time, frame.time])
-                shots[-1][1] = frame.end
-                if progress:
-                    progress(frame.time, video.seconds)
-                if not mark.is_blended:
-                    yield frame
 
-        def tracklets() -> Iterator[tuple[Tracklet, int]]:
-            for shot, marks in groupby(mark_shots(video), attrgetter("shot")):
-                for tracklet in tracker.track(frames_to_track(marks), detector, descriptor):
-                    yield tracklet, shot
+def read_parts(
+    source: VideoSource,
+    detector: Detector,
+    descriptor: Descriptor,
+    tracker: Tracker,
+    span: Span,
+    part_seconds: float,
+    *,
+    episode: str,
+    threads: int = 1,
+    progress: Progress | None = None,
+) -> Iterator[Part]:
+    """As `analyse`, for the shots that start in `span`. A part ends at the first shot after `part_seconds`.
 
-        if threads > 1:
-            tracks = list(chain(*starmap_on_thread(describe, tracklets(), MAX_WAITING_TRACKLETS)))
-        else:
-            tracks = list(chain(*starmap(describe, tracklets())))
+    There is no part if no shot starts in the span. `parts.py` says how parts are planned and joined.
+    """
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function, not {progress!r}")
+    with open_video(source, threads, start=max(span.start - span.lead_in, 0)) as video:
+        reader = _ShotReader(video, progress)
+        begin = reader.skip_to_shot(span) if span.start else START
 
-    tracks.sort(key=lambda track: (track.start, track.boxes[0, 0]))
+        def tracklets(stop: float, shots: list[tuple[float, float]]) -> Iterator[tuple[Tracklet, int]]:
+            while not shots or reader.time < stop:
+                start, frames = reader.time, reader.frames_of_shot()
+                for tracklet in tracker.track(frames, detector, descriptor):
+                    yield tracklet, len(shots)
+                deque(frames, maxlen=0)  # in case the tracker left some
+                shots.append((start, reader.end))
+
+        while begin.time < span.stop:
+            shots: list[tuple[float, float]] = []
+            calls = tracklets(min(begin.time + part_seconds, span.stop), shots)
+            if threads > 1:
+                tracks = list(chain(*starmap_on_thread(describe, calls, MAX_WAITING_TRACKLETS)))
+            else:
+                tracks = list(chain(*starmap(describe, calls)))
+            end = reader.join()
+            losses = video.losses
+            footage = _footage(video, shots, tracks, descriptor, episode, losses.message)
+            yield Part(begin, end, footage, losses.rank)
+            begin = end
+
+
+class _ShotReader:
+    """Gives a video's frames, one shot at a time."""
+
+    def __init__(self, video: Video, progress: Progress | None) -> None:
+        self._video = video
+        self._progress = progress
+        self._marker = ShotMarker(video)
+        self._marks = iter(self._marker)
+        self._next = next(self._marks, None)
+        self.end = 0.0  # of the latest frame that was read
+
+    @property
+    def time(self) -> float:
+        """That of the next frame, or infinity after the last one."""
+        return self._next.frame.time if self._next else inf
+
+    def join(self) -> Join:
+        """The join before the next frame."""
+        return Join(self.time, self._marker.state()) if self._next else END
+
+    def _advance(self) -> bool:
+        """Move on by one frame, and return whether its shot goes on."""
+        assert self._next
+        frame, shot, _ = self._next
+        self.end = frame.end
+        if self._progress:
+            self._progress(frame.time, self._video.seconds)
+        self._next = next(self._marks, None)
+        return self._next is not None and self._next.shot == shot
+
+    def frames_of_shot(self) -> Iterator[Frame]:
+        """The next shot's frames, without those that are blended."""
+        while self._next:
+            if not self._next.is_blended:
+                yield self._next.frame
+            if not self._advance():
+                return
+
+    def skip_to_shot(self, span: Span) -> Join:
+        """Pass over frames up to the first shot that starts in `span`. Gives END if there is none."""
+        while self.time < span.stop:
+            shot_goes_on = self._advance()
+            if not shot_goes_on and self.time >= span.start:
+                return self.join()
+        return END
+
+
+def _footage(
+    video: Video,
+    shots: list[tuple[float, float]],
+    tracks: list[Track],
+    descriptor: Descriptor,
+    episode: str,
+    damage: str,
+) -> Footage:
+    tracks = sorted(tracks, key=lambda track: (track.start, track.boxes[0, 0]))
     portraits = [track.portrait for track in tracks]
     return Footage(
         tracks=to_columns(tracks, descriptor, episode),
@@ -76,5 +159,5 @@ def analyse(
         width=video.width,
         height=video.height,
         rate=video.rate.as_integer_ratio(),
-        damage=video.damage,
+        damage=damage,
     )

@@ -8,7 +8,7 @@ Each frame is reduced to a `Thumbnail`, and `change` measures how much it differ
 - A fade ends in a blank frame.
 - A flash is a jump that is soon undone. It is no boundary.
 
-`mark_shots` does all this in one pass, and holds back only the last few frames. The loops over pixels
+`ShotMarker` does all this in one pass, and holds back only the last few frames. The loops over pixels
 are in `_pixels.pyx`.
 """
 
@@ -26,6 +26,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_128_hexdigest
 
 from facemil.errors import InputError
 from facemil.kernels import edge_change_ratio
@@ -119,7 +120,7 @@ def find_shots(source: VideoSource) -> NDArray:
 def shot_times(frames: Iterable[Frame]) -> NDArray:
     """(shots, 2): the start and exclusive end of each shot in `frames`, of which there is at least one."""
     starts: list[float] = []
-    for frame, shot, _ in mark_shots(frames):
+    for frame, shot, _ in ShotMarker(frames):
         if shot == len(starts):
             starts.append(frame.time)
     ends = [*starts[1:], frame.end]
@@ -146,31 +147,44 @@ def change_ratios(source: VideoSource, until: float = inf) -> tuple[NDArray, NDA
     return times, ratios
 
 
-def mark_shots(frames: Iterable[Frame]) -> Iterator[MarkedFrame]:
-    """Each of `frames` with its marks, at most `max_wait_seconds` of video after it was read."""
-    detector = BoundaryDetector()
-    waiting: deque[tuple[Frame, Thumbnail]] = deque()
-    shot = 0
+class ShotMarker:
+    """Iterates over `frames`, giving each with its marks at most `max_wait_seconds` after it was read."""
 
-    def release() -> MarkedFrame:
-        nonlocal shot
-        frame, thumbnail = waiting.popleft()
-        detector.released_until = thumbnail.time
-        shot += thumbnail.starts_shot
-        return MarkedFrame(frame, shot, thumbnail.is_blended)
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        self._frames = frames
+        self._detector = BoundaryDetector()
+        self._waiting: deque[tuple[Frame, Thumbnail]] = deque()
+        self._shot = 0
 
-    for frame in frames:
-        waiting.append((frame, detector.add(frame)))
-        max_waiting = PARAMS.max_waiting_pixels // (frame.width * frame.height)
-        while len(waiting) > len(detector.undecided):
-            oldest, _ = waiting[0]
-            if frame.time - oldest.time <= PARAMS.max_wait_seconds and len(waiting) <= max_waiting:
-                break
-            yield release()
-    while detector.undecided:
-        detector.decide()
-    while waiting:
-        yield release()
+    def __iter__(self) -> Iterator[MarkedFrame]:
+        waiting, detector = self._waiting, self._detector
+        for frame in self._frames:
+            waiting.append((frame, detector.add(frame)))
+            max_waiting = PARAMS.max_waiting_pixels // (frame.width * frame.height)
+            while len(waiting) > len(detector.undecided):
+                oldest, _ = waiting[0]
+                if frame.time - oldest.time <= PARAMS.max_wait_seconds and len(waiting) <= max_waiting:
+                    break
+                yield self._release()
+        while detector.undecided:
+            detector.decide()
+        while waiting:
+            yield self._release()
+
+    def _release(self) -> MarkedFrame:
+        frame, thumbnail = self._waiting.popleft()
+        self._detector.released_until = thumbnail.time
+        self._shot += thumbnail.starts_shot
+        self._latest = frame, thumbnail
+        return MarkedFrame(frame, self._shot, thumbnail.is_blended)
+
+    def state(self) -> str:
+        """A hash of all that bears on the latest frame that was given, and on every later one."""
+        frames = [
+            (frame.end, frame.combed_until, thumbnail.state())
+            for frame, thumbnail in (self._latest, *self._waiting)
+        ]
+        return xxh3_128_hexdigest(repr((frames, self._detector.state())).encode())
 
 
 class Thumbnail:
@@ -201,6 +215,10 @@ class Thumbnail:
     @cached_property
     def edges(self) -> NDArray:
         return _pixels.canny(self._grey, PARAMS.edge_strength)
+
+    def state(self) -> tuple:
+        marks = self.is_blank, self.is_black, self.starts_shot, self.is_blended
+        return self.time, xxh3_128_hexdigest(self._grey.data), self.change, marks
 
 
 def change(first: Thumbnail, second: Thumbnail) -> float:
@@ -286,6 +304,11 @@ class BoundaryDetector:
         while len(self.undecided) > 2 and thumbnail.time - self.undecided[0].time > PARAMS.nearby_seconds:
             self.decide()
         return thumbnail
+
+    def state(self) -> tuple:
+        """All that later decisions depend on."""
+        thumbnails = [[thumbnail.state() for thumbnail in side] for side in (self._past, self.undecided)]
+        return thumbnails, self.released_until, self._transition_end, self._was_gradual
 
     def decide(self) -> None:
         """Decide on the earliest undecided thumbnail."""

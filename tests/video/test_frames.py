@@ -13,7 +13,7 @@ from facemil.errors import InputError, VideoError
 from facemil.video import _pixels
 from facemil.video.decode import open_video
 from facemil.video.encode import write_video
-from facemil.video.shots import find_shots, mark_shots
+from facemil.video.shots import ShotMarker, find_shots
 
 
 def test_by_default_spare_frames_are_left_out_and_the_rest_are_the_same(clean):
@@ -31,7 +31,7 @@ def test_by_default_spare_frames_are_left_out_and_the_rest_are_the_same(clean):
 def test_threads_change_nothing(clean, threads):
     def marks(threads):
         with open_video(clean, threads) as video:
-            return [(f.time, f.duration, f.luma.tobytes(), *verdict) for f, *verdict in mark_shots(video)]
+            return [(f.time, f.duration, f.luma.tobytes(), *verdict) for f, *verdict in ShotMarker(video)]
 
     assert marks(threads) == marks(1)
 
@@ -64,10 +64,10 @@ def test_one_thread_starts_no_other(shot, save, tmp_path):
     script = """
 import os, sys, cv2
 from facemil.video.decode import open_video
-from facemil.video.shots import mark_shots
+from facemil.video.shots import ShotMarker
 before = os.listdir("/proc/self/task")
 with open_video(sys.argv[1]) as video:
-    for frame, _, _ in mark_shots(video):
+    for frame, _, _ in ShotMarker(video):
         frame.rgb(), frame.rgb(640), frame.crop([[1, 0, 0], [0, 1, 0]], (160, 160))
         assert os.listdir("/proc/self/task") == before
 """

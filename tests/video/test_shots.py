@@ -7,7 +7,7 @@ import pytest
 import facemil
 from facemil.cli import main
 from facemil.video.decode import open_video
-from facemil.video.shots import PARAMS, change_ratios, mark_shots
+from facemil.video.shots import PARAMS, ShotMarker, change_ratios
 
 
 def timed(pictures, rate=25):
@@ -17,7 +17,7 @@ def timed(pictures, rate=25):
 def marks(pictures, rate=25):
     """The frames that start a later shot, and those that are blended."""
     with open_video(timed(pictures, rate)) as video:
-        shots, blended = zip(*((shot, blended) for _, shot, blended in mark_shots(video)), strict=True)
+        shots, blended = zip(*((shot, blended) for _, shot, blended in ShotMarker(video)), strict=True)
     assert len(shots) == len(pictures)
     assert shots[0] == 0
     return (np.flatnonzero(np.diff(shots)) + 1).tolist(), np.flatnonzero(blended).tolist()
@@ -143,7 +143,7 @@ def test_frames_are_held_back_only_briefly(film):
             yield frame
 
     with open_video(timed(film)) as video:
-        waits = [read[-1] - frame.time for frame, _, _ in mark_shots(noted(video))]
+        waits = [read[-1] - frame.time for frame, _, _ in ShotMarker(noted(video))]
     assert max(waits) < PARAMS.max_wait_seconds + 0.05
 
 
