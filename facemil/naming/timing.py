@@ -94,7 +94,13 @@ def retime(dialogue: Dialogue, tracks: Tracks) -> Dialogue:
     """
     if not len(dialogue) or not len(tracks):
         return dialogue
-    dialogue = _without_time_code(dialogue, tracks.end.max())
+    moved = _retime_by_lips(_without_time_code(dialogue, tracks.end.max()), tracks)
+    if moved is dialogue:
+        return dialogue
+    return replace(moved, start=moved.start.clip(0), end=moved.end.clip(0))
+
+
+def _retime_by_lips(dialogue: Dialogue, tracks: Tracks) -> Dialogue:
     motion = tracks.lips[np.isfinite(tracks.lips)]
     if len(dialogue) < PARAMS.min_lines or not len(motion) or not np.ptp(motion):
         return dialogue
@@ -129,7 +135,7 @@ def _without_time_code(dialogue: Dialogue, video_end: float) -> Dialogue:
 def _moved(dialogue: Dialogue, shift: float | NDArray, rates: tuple[float, float] = SAME_RATE) -> Dialogue:
     """Convert the frame rate, then add a shift in seconds: one for all lines, or one for each."""
     stretch = rates[0] / rates[1]
-    start = np.maximum.accumulate(np.maximum(dialogue.start * stretch + shift, 0))
+    start = np.maximum.accumulate(dialogue.start * stretch + shift)  # the lines stay in order
     return replace(dialogue, start=start, end=np.maximum(dialogue.end * stretch + shift, start))
 
 
@@ -263,7 +269,7 @@ def _retime_in_parts(dialogue: Dialogue, lips: _LipMotion, whole: _Fit) -> Dialo
         return None
     parts = [_describe_shift(shifts[0])]
     for line in np.flatnonzero(np.diff(shifts)) + 1:
-        minutes, seconds = divmod(int(moved.start[line]), 60)
+        minutes, seconds = divmod(max(int(moved.start[line]), 0), 60)
         parts.append(f"{_describe_shift(shifts[line])} from {minutes}:{seconds:02}")
     return _with_note(moved, rates, f"shifted {', then '.join(parts)}")
 
