@@ -1,7 +1,7 @@
 """Parts of a video for people to look at: one frame, a clip with its sound, and the start time code."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -18,7 +18,8 @@ from facemil.errors import VideoError
 from facemil.video.container import open_container, sound_tracks
 from facemil.video.decode import Video, open_video
 from facemil.video.encode import TICKS, Encoder, mux_in_order
-from facemil.video.packets import Demuxer
+from facemil.video.frame import Frame
+from facemil.video.packets import Demuxer, ignoring_damage
 
 ROUNDING_SECONDS = 0.001  # the tables give times to the millisecond
 JPEG_QUALITY = 88
@@ -37,10 +38,7 @@ class TimeCode(NamedTuple):
 def frame_as_jpeg(source: Path, time: float, max_width: int) -> bytes:
     """Return the frame of `source` that shows at `time` seconds, as displayed, at most `max_width` wide."""
     with open_video(source, exact=True, start=time + ROUNDING_SECONDS) as video:
-        frame = next(iter(video), None)
-        if frame is None:
-            raise VideoError(f"{source.name} has no frame at {time:.1f} s: has it been replaced?")
-        picture = frame.rgb(max_width)
+        picture = next(_frames(video, source, time)).rgb(max_width)
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])[1].tobytes()
 
@@ -61,7 +59,7 @@ def write_clip(
         width = min(preview_width or video.width, video.width)
         height = max(round(video.height * width / video.width), 1)
         encoder = Encoder(clip, width, height, video.rate, timed=True, quick=preview_width is not None)
-        streams = [_picture_packets(video, encoder, width, start, end)]
+        streams = [_picture_packets(_frames(video, source, start), encoder, width, start, end)]
         tracks = [track for track in sound_tracks(original) if track.codec_context]
         if tracks:
             sound = clip.add_stream("aac", SAMPLE_RATE, layout="stereo")
@@ -69,10 +67,19 @@ def write_clip(
         mux_in_order(clip, streams)
 
 
+def _frames(video: Video, source: Path, start: float) -> Iterator[Frame]:
+    """The frames of a `video` that was opened at `start`, of which there must be one."""
+    frames = iter(video)
+    first = next(frames, None)
+    if first is None:
+        raise VideoError(f"{source.name} has no frame at {start:.1f} s: has it been replaced since the run?")
+    return chain([first], frames)
+
+
 def _picture_packets(
-    video: Video, encoder: Encoder, width: int, start: float, end: float
+    frames: Iterator[Frame], encoder: Encoder, width: int, start: float, end: float
 ) -> Iterator[Packet]:
-    for number, frame in enumerate(video):
+    for number, frame in enumerate(frames):
         if number and frame.time >= end - ROUNDING_SECONDS:
             break
         seconds = frame.time - start if number else 0  # the first frame may have come up before `start`
@@ -88,7 +95,7 @@ def _decoded_sound(
     wanted = origin + start - SOUND_LEAD_SECONDS
     # A broadcast stream's clock may restart, so it is read from its beginning, as its pictures were.
     if wanted > origin and Flags.ts_discont not in Flags(original.format.flags):
-        with suppress(av.FFmpegError):  # a file with no index is also read from its beginning
+        with ignoring_damage():  # a file with no index is also read from its beginning
             original.seek(round(wanted * av.time_base))
 
     packets = Demuxer(original, track, 0.0)
@@ -99,10 +106,9 @@ def _decoded_sound(
             time = packet.pts * packets.tick - origin
         if time + (packet.duration or 0) * packets.tick < start - SOUND_LEAD_SECONDS:
             continue
-        try:
+        frames = []
+        with ignoring_damage():  # a damaged packet leaves a hole
             frames = track.codec_context.decode(packet)
-        except av.FFmpegError:
-            continue  # a damaged packet leaves a hole
         for frame in frames:
             kind = (frame.format.name, frame.layout.name, frame.sample_rate)
             if kind not in resamplers:

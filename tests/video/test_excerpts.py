@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hand_made import frame_number, write_counting_video
 
+from facemil.errors import VideoError
 from facemil.video.excerpts import frame_as_jpeg, start_time_code, write_clip
 
 
@@ -70,6 +71,13 @@ def test_a_clip_of_a_silent_video_that_runs_past_the_end(tmp_path):
             98,
             99,
         ]
+
+
+def test_a_time_past_the_end_is_an_error(video):
+    with pytest.raises(VideoError, match="no frame at 9"):
+        frame_as_jpeg(video[0], 9, 64)
+    with pytest.raises(VideoError, match="no frame at 9"):
+        write_clip(video[0], io.BytesIO(), 9, 10)
 
 
 @pytest.mark.parametrize(
