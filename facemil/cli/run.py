@@ -5,7 +5,7 @@ same folder does only what is missing.
 """
 
 import sys
-from argparse import SUPPRESS, ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
 
 from facemil.cli import summary
 from facemil.cli.bars import progress_bars
@@ -48,6 +48,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for name, metavar, text in REMEMBERED:
         add(f"--{name}", metavar=metavar, help=text)
         add(f"--no-{name}", dest=name, action="store_const", const=False, help=SUPPRESS)
+    add("--transcribe", action=BooleanOptionalAction, help="recognise speech where a video has no subtitles")
 
     add = parser.add_argument_group("method").add_argument
     add("--models", default="auto", metavar="auto|builtin|hub|FOLDER", help="the face models (default: auto)")

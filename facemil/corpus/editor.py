@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from facemil.corpus.corrections.apply import Decision
 from facemil.corpus.corrections.commands import (
@@ -24,8 +24,10 @@ from facemil.corpus.state import State, read_state, require_run
 from facemil.corpus.store import CHECKSUM_BYTES, files_of
 from facemil.errors import InputError, StoreError
 from facemil.export import Who, export_files, write_outputs
-from facemil.method import Method, make_method
 from facemil.result import Result
+
+if TYPE_CHECKING:
+    from facemil.method import Method
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +44,7 @@ def load(out: PathLike) -> Result:
 
 
 def correct(
-    out: PathLike, action: str | None = None, *values: object, method: Method | None = None
+    out: PathLike, action: str | None = None, *values: object, method: "Method | None" = None
 ) -> Result:
     """Correct the run in `out` as `facemil correct` does, and make its tables again.
 
@@ -144,7 +146,7 @@ class Editor:
     locked only within a call, and what others have changed in between is taken in first.
     """
 
-    def __init__(self, out: PathLike, method: Method | None = None) -> None:
+    def __init__(self, out: PathLike, method: "Method | None" = None) -> None:
         self.out = absolute(out)
         self._method = method
         self._turn = threading.RLock()
@@ -240,7 +242,7 @@ class _Draft:
     It starts from the file as it is on disk, so what the user has changed there by hand comes first.
     """
 
-    def __init__(self, state: State, method: Method | None, file: CorrectionsFile | None = None) -> None:
+    def __init__(self, state: State, method: "Method | None", file: CorrectionsFile | None = None) -> None:
         self.state = state
         self.file = self._saved_file = (file or CorrectionsFile(state.out / FILE)).reread()
         self._method = method
@@ -280,7 +282,9 @@ def _is_applied(state: State, file: CorrectionsFile) -> bool:
     return [each.cells for each in rows] == [each.cells for each in state.cast.corrections]
 
 
-def _method_of(state: State) -> Method:
+def _method_of(state: State) -> "Method":
+    from facemil.method import make_method
+
     if state.run.method is None:
         raise StoreError(f"{state.out} was made with a Method of the caller's own: pass it as method")
     return make_method(state.run.method, "builtin")  # no model is run

@@ -19,9 +19,10 @@ from facemil.corpus.inputs import EpisodeFiles
 from facemil.corpus.latest import Run, StoredEpisode
 from facemil.corpus.paths import printable
 from facemil.corpus.sightings import Skips, Video
+from facemil.corpus.speech import has_own_cues, stored_speech
 from facemil.corpus.store import Store, load_footage
 from facemil.corpus.worker import Outcome, one_line
-from facemil.dialogue import Cues, Dialogue, read_dialogue
+from facemil.dialogue import Cues, Dialogue, name_key, read_dialogue
 from facemil.dialogue.lines import COLUMNS, join_notes
 from facemil.errors import DialogueError, StoreError
 from facemil.naming.timing import retime
@@ -41,6 +42,7 @@ class EpisodeReader:
     store: Store
     encoding: str | None
     aliases: Mapping[str, str]
+    transcribe: bool
 
     def read(self, source: EpisodeFiles, outcome: Outcome) -> StoredEpisode:
         if outcome.fingerprint is None:
@@ -48,7 +50,7 @@ class EpisodeReader:
         footage_file = self.store.footage_path(outcome.fingerprint).name
         footage = load_footage(self.store.root, footage_file, source.id)
         files = [(str(path), _contents(path)) for path in source.subtitles + source.transcripts]
-        sources = files, len(source.subtitles), self.encoding, dict(self.aliases)
+        sources = files, len(source.subtitles), self.encoding, dict(self.aliases), self.transcribe
         read = partial(self._dialogue, source, outcome.fingerprint, footage)
         try:
             dialogue = self.store.dialogue(outcome.fingerprint, sources, read)
@@ -66,7 +68,10 @@ class EpisodeReader:
     def _dialogue(self, source: EpisodeFiles, fingerprint: str, footage: Footage) -> Dialogue:
         """From the first files that go together, such as the subtitles in the transcript's language."""
         subtitles: Sequence[Path | Cues] = source.subtitles
-        if not subtitles:
+        is_speech = self.transcribe and not subtitles and not has_own_cues(self.store, fingerprint)
+        if is_speech:  # it is on the picture's clock already
+            subtitles = [stored_speech(self.store, fingerprint)]
+        elif not subtitles:
             if (cues := self.store.cues(fingerprint)) is None:
                 raise DialogueError("found no subtitles beside the video or inside it")
             subtitles = [cues]
@@ -84,14 +89,23 @@ class EpisodeReader:
                 continue
             notes = []
             if len(with_transcript or alone) > 1:
-                transcripts = transcript if isinstance(transcript, tuple) else [transcript]
-                used = " and ".join(path.name for path in (chosen, *transcripts) if isinstance(path, Path))
+                files = (chosen, *transcript) if isinstance(transcript, tuple) else (chosen, transcript)
+                used = " and ".join(path.name for path in files if isinstance(path, Path))
                 notes.append(used and f"used {used}")
             if with_transcript and transcript is None:
                 notes.append(f"no names from the transcript: {problems[0]}")
             dialogue = replace(dialogue, note=join_notes(*notes, dialogue.note))
-            return _with_overrun(retime(dialogue, footage.tracks), footage)
+            return dialogue if is_speech else _with_overrun(retime(dialogue, footage.tracks), footage)
         raise problems[0]
+
+
+def with_aliases(episode: StoredEpisode, aliases: Mapping[str, str]) -> StoredEpisode:
+    """An episode whose files are not read again, with its speakers called as the aliases say."""
+    if episode.dialogue is None or not aliases:
+        return episode
+    renamed = {speaker: aliases.get(name_key(speaker), speaker) for speaker in episode.dialogue.names}
+    speakers = np.array([renamed.get(speaker, speaker) for speaker in episode.dialogue.speaker], object)
+    return episode._replace(dialogue=replace(episode.dialogue, speaker=speakers))
 
 
 def _with_overrun(dialogue: Dialogue, footage: Footage) -> Dialogue:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.cast.result import Candidate
 from facemil.corpus.corrections.apply import Decision
 from facemil.corpus.corrections.file import Correction, keys_of, parse
 from facemil.corpus.sightings import NO_SIGHTINGS, Sightings, Video
@@ -56,7 +57,7 @@ DECISION_FIELDS = {
     "in_proposal": "in_proposal",
     "overruled": "overruled",
 }
-PROPOSAL_FIELDS = {"digest": "digest", "recalled": "recalled", "notes": "notes"}
+CANDIDATE_FIELDS = {"track": "track", "name": "name", "probability": "probability", "lines": "lines"}
 
 
 class StoredEpisode(NamedTuple):
@@ -81,7 +82,8 @@ class Run:
     space: str = ""  # the name of the embeddings' space
     threshold: float | None = None
     gallery: Mapping[str, NDArray] = field(default_factory=dict)
-    characters: Any = None
+    characters: Mapping[str, str] | None = None
+    aliases: Mapping[str, str] = field(default_factory=dict)
     corrections: Path | None = None  # a file besides the folder's own
     notes: tuple[str, ...] = ()
 
@@ -102,7 +104,9 @@ class Proposal(NamedTuple):
 
     digest: str = ""  # of the answer. The same answer again changes nothing
     recalled: tuple[int, ...] = ()  # people from episodes that were left out, whose faces it was shown
-    notes: tuple[str, ...] = ()
+    speakers: Mapping[str, NDArray] = {}  # these three are as in `Cast`
+    candidates: tuple[Candidate, ...] = ()  # but each names a sighting, and not a track
+    notes: Mapping[str, str] = {}
 
 
 class People(NamedTuple):
@@ -138,6 +142,7 @@ def run_record(run: Run) -> bytes:
         "threshold": None if run.threshold is None else float(run.threshold),
         "gallery": {name: rows.tolist() for name, rows in run.gallery.items()},
         "characters": run.characters,
+        "aliases": run.aliases,
         "corrections": run.corrections and str(run.corrections),
         "notes": run.notes,
     }
@@ -165,13 +170,14 @@ def run_from(facts: Mapping[str, Any]) -> Run:
         threshold=facts["threshold"],
         gallery={name: np.array(rows, np.float32) for name, rows in facts["gallery"].items()},
         characters=facts["characters"],
+        aliases=facts["aliases"],
         corrections=facts["corrections"] and Path(facts["corrections"]),
         notes=tuple(facts["notes"]),
     )
 
 
 def people_record(people: People) -> bytes:
-    sightings = people.sightings
+    sightings, proposal = people.sightings, people.proposal
     corrections = [
         {
             "where": correction.where,
@@ -188,10 +194,15 @@ def people_record(people: People) -> bytes:
         "names": sightings.names,
         "name_of_person": list(sightings.name_of_person.items()),
         "next_person": sightings.next_person,
-        "proposal": to_json(people.proposal, PROPOSAL_FIELDS),
+        "digest": proposal.digest,
+        "recalled": proposal.recalled,
+        "lines": {episode: len(tracks) for episode, tracks in proposal.speakers.items()},
+        "candidates": [to_json(candidate, CANDIDATE_FIELDS) for candidate in proposal.candidates],
+        "notes": proposal.notes,
         "corrections": corrections,
     }
     arrays = {name: getattr(sightings, attribute) for name, attribute in SIGHTING_FIELDS.items()}
+    arrays["speakers"] = np.concatenate([[], *proposal.speakers.values()]).astype(np.int32)
     return record_bytes(facts, arrays)
 
 
@@ -203,13 +214,21 @@ def people_from(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Peop
         next_person=facts["next_person"],
         **{attribute: arrays[name] for name, attribute in SIGHTING_FIELDS.items()},
     )
+    speakers = np.split(arrays["speakers"], np.cumsum([*facts["lines"].values()], dtype=int))
+    proposal = Proposal(
+        digest=facts["digest"],
+        recalled=tuple(facts["recalled"]),
+        speakers=dict(zip(facts["lines"], speakers, strict=False)),
+        candidates=tuple(from_json(Candidate, each, CANDIDATE_FIELDS) for each in facts["candidates"]),
+        notes=facts["notes"],
+    )
     corrections = tuple(parse(each["where"], each["cells"]) for each in facts["corrections"])
     decisions = [from_json(Decision, each["decision"], DECISION_FIELDS) for each in facts["corrections"]]
     return People(
         run=facts["run"],
         revision=facts["revision"],
         sightings=sightings,
-        proposal=from_json(Proposal, facts["proposal"], PROPOSAL_FIELDS),
+        proposal=proposal,
         corrections=corrections,
         decisions=dict(zip(keys_of(corrections), decisions, strict=True)),
     )

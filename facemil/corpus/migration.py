@@ -37,7 +37,9 @@ def old_run(store: Path, facts: Mapping[str, Any]) -> Run:
         fingerprint = evidence["fingerprints"].get(each["id"], "")
         footage_file = files.footage_path(fingerprint).name if fingerprint else ""
         episodes.append(each | {"fingerprint": fingerprint, "footage_file": footage_file})
-    return run_from(evidence | {"number": 1, "episodes": episodes, "space": "", "characters": None})
+    return run_from(
+        evidence | {"number": 1, "episodes": episodes, "space": "", "characters": None, "aliases": {}}
+    )
 
 
 def old_ids(people: Record | None) -> Sightings:

@@ -14,6 +14,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -23,7 +24,7 @@ from numpy.typing import NDArray
 from facemil._text import check_encoding
 from facemil.cast.listing import check_threshold
 from facemil.corpus.corrections.file import FILE, CorrectionsFile
-from facemil.corpus.episodes import EpisodeReader
+from facemil.corpus.episodes import EpisodeReader, with_aliases
 from facemil.corpus.folder import LATEST, STORE, Folder, read_index
 from facemil.corpus.gallery import faces_of_people, read_photographs
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
@@ -31,6 +32,7 @@ from facemil.corpus.latest import Run, StoredEpisode
 from facemil.corpus.options import Options, PathOption, folders_models
 from facemil.corpus.paths import PathLike, absolute
 from facemil.corpus.schedule import TIMEOUT_SECONDS, Progress, Schedule
+from facemil.corpus.speech import TranscribingJob
 from facemil.corpus.state import State, read_state, read_what_is_left
 from facemil.corpus.store import Store, is_whole
 from facemil.corpus.worker import Job, Outcome
@@ -60,6 +62,7 @@ def run(
     characters: PathOption = None,
     corrections: PathOption = None,
     gallery: PathOption = None,
+    transcribe: bool | None = None,
     method: str | Method = "default",
     models: PathLike | Models = "auto",
     detector: Detector | None = None,
@@ -78,8 +81,8 @@ def run(
     inputs: one or more videos, folders, patterns or manifests.
     out: the output folder. A run into a folder that has been used does only what is missing.
     add: keep the episodes that `out` has. Their videos are not needed.
-    language, aliases, characters, corrections, gallery: the folder remembers these. None keeps what it
-        has, and False clears it.
+    language, aliases, characters, corrections, gallery, transcribe: the folder remembers these. None
+        keeps what it has, and False clears it.
     detector, descriptor: your own, in place of those of `models`.
     executor: any `concurrent.futures` executor to read the videos on.
     progress: is called with a `Progress` as each episode is read.
@@ -108,6 +111,7 @@ def run(
             characters=characters,
             corrections=corrections,
             gallery=gallery,
+            transcribe=transcribe,
         )
         own_corrections = CorrectionsFile(out / FILE).reread()
         own_corrections.with_extra(options.path("corrections"))
@@ -133,9 +137,10 @@ def run(
                 change.index["first_run"] = models_record
 
         store = Store(folder.store, method.key, options.language)
-        work = [Job(source.id, source.video, not source.subtitles, method, store) for source in sources]
+        job = _transcribing_job(models_record, options.language) if options.transcribe else Job
+        work = [job(source.id, source.video, not source.subtitles, method, store) for source in sources]
         outcomes = _decode_missing(work, schedule)
-        reader = EpisodeReader(store, encoding, options.aliases)
+        reader = EpisodeReader(store, encoding, options.aliases, options.transcribe)
         found = []
         for source in sources:
             schedule.check_cancelled()
@@ -146,11 +151,12 @@ def run(
         if not (nothing_was_read and (folder.store / LATEST).exists()):
             latest = Run(
                 number=max(state.run.number, index.get("run", 0)) + 1,
-                episodes=_joined(earlier, found),
+                episodes=_joined([with_aliases(episode, options.aliases) for episode in earlier], found),
                 method=method_name,
                 threshold=threshold,
                 gallery=faces,
                 characters=options.characters,
+                aliases=options.aliases,
                 corrections=options.path("corrections"),
                 notes=tuple(filter(None, [models_record.get("models_note"), *notes])),
             )
@@ -178,6 +184,14 @@ def _decode_missing(jobs: Sequence[Job], schedule: Schedule) -> dict[str, Outcom
     return schedule.run(to_do, done)
 
 
+def _transcribing_job(models_record: Mapping[str, str], language: str | None) -> Callable[..., Job]:
+    from facemil.dialogue.speech import prepare_speech_model
+
+    place = models_record.get("models", "hub")
+    folder = None if place in ("hub", "builtin") else Path(place)
+    return partial(TranscribingJob, model=prepare_speech_model(folder, language))
+
+
 def _find_cast(state: State, latest: Run, method: Method, cores: int) -> State:
     file = CorrectionsFile(state.out / FILE).reread()  # the user may have saved it during the run
     corrections = file.with_extra(latest.corrections)
@@ -185,7 +199,7 @@ def _find_cast(state: State, latest: Run, method: Method, cores: int) -> State:
     is_same_extra = latest.corrections == state.run.corrections
     state = state.with_corrections(corrections if is_same_extra else file.corrections)
     state = state.with_proposal(latest, corrections, method, cores)
-    for note in (*state.proposal.notes, *state.notes_on_corrections):
+    for note in state.notes_on_corrections:
         log.warning("%s", note)
     return state
 

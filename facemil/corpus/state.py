@@ -11,11 +11,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.cast.result import Cast, Hints
+from facemil.cast.result import Candidate, Cast, Hints
 from facemil.corpus import migration
 from facemil.corpus.carry_over import carry_over
 from facemil.corpus.corrections.apply import NOBODY, Decision, EditedCast
@@ -36,11 +37,14 @@ from facemil.corpus.latest import (
 )
 from facemil.corpus.sightings import Sightings, Skips
 from facemil.corpus.store import load_record
+from facemil.dialogue.lines import join_notes
 from facemil.errors import StoreError
 from facemil.export import write_outputs
-from facemil.method import Method
 from facemil.result import Episode, Result
 from facemil.tracks import Tracks
+
+if TYPE_CHECKING:
+    from facemil.method import Method
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +63,13 @@ class Corpus:
     @cached_property
     def tracks(self) -> Tracks:
         return all_tracks(self.episodes)
+
+    def add_notes(self, notes: Mapping[str, str]) -> None:
+        """Add what the method said of some episodes to their messages."""
+        self.episodes = tuple(
+            replace(episode, message=join_notes(episode.message, notes.get(episode.id, "")))
+            for episode in self.episodes
+        )
 
     @property
     def skips(self) -> dict[str, Skips]:
@@ -84,13 +95,24 @@ class State:
         is_confirmed = cast.is_confirmed[present]
         labels = np.where(is_ignored, NOBODY, cast.person[present]).astype(np.int64)
         confidence = np.where(is_confirmed, 1, cast.sightings.confidence[present]) * ~is_ignored
+        candidates = [
+            each._replace(track=int(places.track_of_sighting[each.track]))
+            for each in self.proposal.candidates
+        ]
         different = places.track_of_sighting[np.array(cast.different, np.int64).reshape(-1, 2)]
 
         return Result(
             self.corpus.episodes,
             self.corpus.tracks,
-            Cast(labels, self._names[present], confidence.astype(np.float32)),
-            (*self.run.notes, *self.proposal.notes, *self.notes_on_corrections),
+            Cast(
+                labels,
+                self._names[present],
+                confidence.astype(np.float32),
+                self.proposal.speakers,
+                tuple(candidates),
+                self.proposal.notes,
+            ),
+            (*self.run.notes, *self.notes_on_corrections),
             self.out,
             corrections=tuple(correction.cells for correction in cast.corrections),
             ignored=np.flatnonzero(is_ignored),
@@ -133,7 +155,7 @@ class State:
         return _skips(self.cast.corrections, self.cast.decisions, self.corpus.places) != self.corpus.skips
 
     def with_proposal(
-        self, run: Run, corrections: Sequence[Correction], method: Method, cores: int | None
+        self, run: Run, corrections: Sequence[Correction], method: "Method", cores: int | None
     ) -> "State":
         """Propose a cast for `run`, carry this folder's people over to it, and apply the corrections."""
         decisions = self.cast.decisions
@@ -153,11 +175,14 @@ class State:
         )
         dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
         hints = Hints(gallery={**remembered_faces, **run.gallery})
+        names: dict[str, Any] = {"characters": run.characters, "aliases": run.aliases}
+        given = {option: value for option, value in names.items() if value}
         answer = method.identify(
-            corpus.tracks, dialogues, threshold=run.threshold, hints=hints, n_threads=cores
+            corpus.tracks, dialogues, threshold=run.threshold, hints=hints, n_threads=cores, **given
         )
+        corpus.add_notes(answer.notes)
 
-        proposal = Proposal(_digest(answer, corpus), recalled)
+        proposal = _proposal(answer, corpus, recalled)
         if proposal.digest != self.proposal.digest:
             lasting_names = _names_from_dialogue_left_out(sightings, corpus) - self.run.gallery.keys()
             sightings = carry_over(before, answer, corpus.places, lasting_names)
@@ -181,7 +206,7 @@ class State:
         cast = EditedCast(sightings).with_corrections(
             self.cast.corrections, self.cast.decisions, corpus.places
         )
-        return State(self.out, self.revision + 1, run, corpus, self.proposal._replace(digest=""), cast)
+        return State(self.out, self.revision + 1, run, corpus, _about_only(self.proposal, corpus), cast)
 
     def save(self, change: Change) -> None:
         """Add the folder's records to `change`."""
@@ -288,6 +313,7 @@ def _state(out: Path, run: Run, people: People, earlier: State | None = None) ->
             leave_out(each, skips.get(each.id, ())) for each in load_episodes(out / STORE, run.episodes)
         ]
         corpus = Corpus(run, episodes, sightings)
+        corpus.add_notes(people.proposal.notes)
     if not run.space and run.videos:  # format 1 did not record it
         run = replace(run, space=corpus.tracks.space.name)
     cast = EditedCast(sightings).with_corrections(people.corrections, people.decisions, corpus.places)
@@ -315,6 +341,32 @@ def _names_from_dialogue_left_out(sightings: Sightings, corpus: Corpus) -> set[s
         number for number, video in enumerate(sightings.videos) if video.has_dialogue and video not in in_run
     ]
     return {sightings.names[name] for name in np.unique(sightings.name[np.isin(sightings.video, left_out)])}
+
+
+def _proposal(answer: Cast, corpus: Corpus, recalled: tuple[int, ...]) -> Proposal:
+    candidates = tuple(
+        Candidate(
+            track=int(corpus.places.sighting_of_track[each.track]),
+            name=each.name,
+            probability=float(each.probability),
+            lines=tuple((episode, int(line)) for episode, line in each.lines),
+        )
+        for each in answer.candidates
+    )
+    return Proposal(_digest(answer, corpus), recalled, answer.speakers, candidates, answer.notes)
+
+
+def _about_only(proposal: Proposal, corpus: Corpus) -> Proposal:
+    """The proposal without what it says of episodes that `corpus` no longer has."""
+    ids = {episode.id for episode in corpus.episodes}
+    candidates = tuple(
+        each._replace(lines=tuple(line for line in each.lines if line[0] in ids))
+        for each in proposal.candidates
+        if corpus.places.track_of_sighting[each.track] >= 0
+    )
+    speakers = {id: tracks for id, tracks in proposal.speakers.items() if id in ids}
+    notes = {id: note for id, note in proposal.notes.items() if id in ids}
+    return Proposal("", proposal.recalled, speakers, candidates, notes)
 
 
 def _digest(answer: Cast, corpus: Corpus) -> str:
