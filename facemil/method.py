@@ -64,6 +64,8 @@ class Method:
         *,
         threshold: float | None = None,
         hints: Hints | None = None,
+        characters: Mapping[str, str] | None = None,
+        aliases: Mapping[str, str] | None = None,
         n_threads: int | None = None,
     ) -> Cast:
         """Who each track shows, and what they are called. `dialogues` are by episode, and may be few."""
