@@ -7,6 +7,7 @@ OTHER_NAMES = {
     "brazilian": "pt", "pob": "pt", "chs": "zh", "cht": "zh", "mandarin": "zh", "cantonese": "zh",
     "farsi": "fa", "fil": "tl", "filipino": "tl", "greek": "el", "deutsch": "de", "español": "es",
     "français": "fr", "italiano": "it", "nederlands": "nl", "português": "pt", "svenska": "sv",
+    "русский": "ru", "日本語": "ja", "中文": "zh", "简体": "zh", "繁體": "zh", "한국어": "ko",
 }  # fmt: skip
 
 

@@ -53,12 +53,14 @@ DIALOGUE_WORDS = frozenset((
 ))  # fmt: skip
 FLAGS = frozenset((
     "forced", "foreign", "sdh", "cc", "hi", "default", "full", "auto", "simplified", "traditional", "latin",
-    "american", "european", "canadian", "und",
+    "american", "european", "canadian", "und", "final", "shooting", "draft", "revised",
 ))  # fmt: skip
-LAST_WORD = re.compile(r"(?P<separator>[ ._,+(\[-]+)(?P<word>[^\W_]+)[\])]?$")
+LAST_WORD = re.compile(r"(?P<separator>[ ._,&+(\[-]+)(?P<word>[^\W_]+)[\])]?$")
 # Any short word is a tag behind a dot, as "en" and "pt-BR" are. A Roman numeral is a sequel.
 SHORT_TAG = re.compile(r"[._](?![ivx]+$)[a-z]{2,3}(?:-[a-z\d]{2,4})?$")
-TRACK_NUMBER = re.compile(r"track\d+")
+TRACK_NUMBER = re.compile(r"(?:track|sub|subtitles?)\d+")
+# A number that follows a tag, as in "e01.en.2" and "e01.en (2)".
+COUNTER = re.compile(r"[ ._]\(?\d\d?\)?$")
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,8 @@ def shorter_stems(stem: str) -> list[str]:
     while start := _last_tag_start(stem):
         stem = stem[:start]
         stems.append(stem)
+    if len(stems) > 1 and (track := re.search(r"(?<=.)_[1-9]\d?$", stem)):  # e01_3_eng
+        stems.append(stem[: track.start()])
     return stems
 
 
@@ -153,19 +157,26 @@ def _last_tag_start(stem: str) -> int:
     """Where the tag at the end of `stem` starts, with its separator. 0 if there is none."""
     if tag := SHORT_TAG.search(stem):
         return tag.start()
+    if (counter := COUNTER.search(stem)) and _ends_with_a_tag(stem[: counter.start()]):
+        return counter.start()
     last = LAST_WORD.search(stem)
     if not last or not _is_tag(last["word"]):
         return 0
     # After a space, "It" and "Sun" are words of a title, though they are also codes of languages.
-    is_set_apart = any(mark in last["separator"] for mark in "._[(")
+    is_set_apart = last["separator"] == "-" or any(mark in last["separator"] for mark in "._&[(")
     if not is_set_apart and len(last["word"]) <= 3 and last["word"] not in ("eng", "sdh", "sub"):
         return 0
     return last.start("separator")
 
 
+def _ends_with_a_tag(text: str) -> bool:
+    last = LAST_WORD.search(text)
+    return last is not None and "." in last["separator"] and _is_tag(last["word"])
+
+
 def is_only_tags(stem: str) -> bool:
     """Whether a folded stem names no video, like "script", "english.sdh" or "2_english" (track 2)."""
-    words = tag_words(re.sub(r"^[1-9]\d?_", "", stem))
+    words = tag_words(re.sub(r"^[1-9]\d?_|\(\d\)$", "", stem))
     return bool(words) and all(map(_is_tag, words))
 
 

@@ -42,7 +42,7 @@ def find_extras(videos: Collection[Path], named_folders: Collection[Path] = ()) 
 
     def is_marked(video: Path) -> bool:
         stem = stems[video]
-        sibling = EXTRA_OF_A_SIBLING.sub("", stem)
+        sibling = POSSIBLE_EXTRA_NAME.sub("", EXTRA_OF_A_SIBLING.sub("", stem))
         has_sibling = sibling != stem and (video.parent, parse_name(sibling).plain) in names_in_folders
         return has_sibling or bool(EXTRA_NAME.search(stem))
 

@@ -76,6 +76,11 @@ def test_what_a_name_says(stem, title, season, episodes):
         ("a.mkv", "a (English) [SDH].srt"),
         ("a.mkv", "a.zh-Hans.default.ass"),
         ("a.mkv", "a.Brazilian Portuguese.srt"),
+        ("a.mkv", "a.eng.2.srt"),
+        ("a.mkv", "a_3_eng.srt"),
+        ("a.mkv", "a-en.srt"),
+        ("a.mkv", "a.chs&eng.ass"),
+        ("a.mkv", "a - Final Shooting Script.txt"),
         ("a [x].mkv", "a [x].Polish.srt"),
         ("[Group] Goat - 01 [1080p].mkv", "Goat - 01.srt"),
         ("[Group] Goat - 01 [1080p].mkv", "[Other] Goat - 1 (720p).en.ass"),
@@ -119,6 +124,7 @@ def test_a_sidecar_finds_its_video(video, sidecar):
         (["Goat (2020)/Goat.mkv"], "Sheep (2019)/Subs/English.srt"),
         (["Goat (2020).mkv"], "Goat (1984).srt"),
         (["Goat.mkv"], "Goat.II.srt"),
+        (["Goat.mkv"], "Goat.2.en.srt"),
         (["Goat.mkv"], "readme.txt"),
         (["01 - Intro.mkv"], "01 - Budget.txt"),
         (["Goat S01E01-E02.mkv"], "Goat S01E02.srt"),
@@ -213,6 +219,11 @@ def test_episodes_that_only_look_like_extras_or_copies_are_kept(videos):
     for video in videos:
         make_video(video)
     assert found() == ({video: [] for video in videos}, "")
+
+
+def test_an_everyday_word_marks_an_extra_of_the_video_that_it_is_named_after():
+    make("goat.mkv", "goat-interview.mkv", "ann-interview.mkv")
+    assert set(found()[0]) == {"goat.mkv", "ann-interview.mkv"}
 
 
 def test_the_ignore_files_of_media_servers_are_followed():
