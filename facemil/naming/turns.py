@@ -1,0 +1,222 @@
+"""Who speaks each line, where no transcript says so.
+
+Each line is a choice among the people of its episode, or somebody who is never seen. A conditional logit
+makes that choice twice. The first pass goes by the picture: who is on screen, and whose lips move. The
+second adds turn-taking: who speaks the lines around it, how the text joins them, and a diariser's labels.
+scripts/fit_mentions.py fits the weights.
+"""
+
+# ruff: noqa: RUF001  (the punctuation of other scripts is meant)
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil._arrays import group_best, group_sums, owners
+from facemil.cast.constraints import overlaps
+from facemil.dialogue import Dialogue, is_voice_label
+from facemil.tracks import Tracks
+
+Features = dict[str, NDArray]  # each (lines, people), or what broadcasts to that
+Weights = Mapping[str, Mapping[str, float]]  # for each model, the weight of each feature
+
+WEIGHTS_FILE = Path(__file__).with_name("mention_weights.json")
+SENTENCE_END = re.compile(r"""(?:[!?。！？♪]|(?<!\.)\.)["'”’»)\]]*$""")
+
+
+@dataclass(frozen=True)
+class TurnParams:
+    """Round values that were not tuned. The fitted weights depend on them."""
+
+    min_probability: float = 0.5  # for a line to be given to a person: more likely than not
+    nearby_seconds: float = 20.0  # a person who is seen this close to a line may be in its scene
+    fade_seconds: float = 7.0  # but counts for less and less over this time
+    long_track_seconds: float = 5.0  # a longer track says no more about who is in the scene
+    pause_seconds: float = 3.0  # after a pause this long, the line before tells little
+    max_people: int = 200  # of one episode, by screen time. It bounds the memory that a crowd takes
+
+
+PARAMS = TurnParams()
+
+
+class Speakers(NamedTuple):
+    """What is known of one episode's people at each of its lines."""
+
+    people: NDArray  # (people,): their labels
+    speaks: NDArray  # (lines, people): the probability of being the speaker
+    nearby: NDArray  # (lines, people): the log of the seconds on screen around the line
+    track: NDArray  # (lines, people): the person's track that is nearest in time; -1 if none is nearby
+
+
+@cache
+def fitted_weights(job: Literal["lines", "names"]) -> Weights:
+    """The weights for giving lines to people, or for giving them names.
+
+    Those for names trust the camera less and the lips more: a listener who is taken for the speaker would
+    lose their own name.
+    """
+    return json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))[job]
+
+
+def speaking_tracks(
+    tracks: Tracks, dialogue: Dialogue, labels: NDArray, weights: Weights | None = None
+) -> NDArray:
+    """(lines,): for each line of one episode, a track of the person who speaks it, or -1 when in doubt.
+
+    The track is on screen during the line if the speaker is, and is otherwise the nearest in time.
+    `labels` gives each track's person, or -1 for nobody. Names in `dialogue.speaker` are not used.
+    """
+    speakers = find_speakers(tracks, dialogue, labels, weights or fitted_weights("lines"))
+    if not len(speakers.people):
+        return np.full(len(dialogue), -1)
+    best = np.arange(len(dialogue)), speakers.speaks.argmax(axis=1)
+    return np.where(speakers.speaks[best] >= PARAMS.min_probability, speakers.track[best], -1)
+
+
+def find_speakers(tracks: Tracks, dialogue: Dialogue, labels: NDArray, weights: Weights) -> Speakers:
+    """Weigh each person as the speaker of each line. The arguments are those of `speaking_tracks`."""
+    people, nearest_track, picture = picture_features(tracks, dialogue, labels)
+    by_picture = choose(picture, weights["picture"])
+    speaks = choose(picture | turn_features(by_picture, dialogue), weights["turns"])
+    return Speakers(people, speaks, picture["nearby"], nearest_track)
+
+
+def choose(features: Features, weights: Mapping[str, float]) -> NDArray:
+    """(lines, people): a conditional logit's probabilities. What a row lacks of 1 is "none of them"."""
+    log_odds = sum(np.float32(weights[name]) * values for name, values in features.items())
+    odds = np.exp(np.minimum(log_odds, 50))
+    return odds / (1 + odds.sum(axis=1, keepdims=True))
+
+
+def picture_features(
+    tracks: Tracks, dialogue: Dialogue, labels: NDArray
+) -> tuple[NDArray, NDArray, Features]:
+    """Return the `people` and `track` of one episode's Speakers, and the first pass's features."""
+    people, column = _columns(labels, tracks.seconds)
+    shape = len(dialogue), len(people)
+
+    # One row for each line and each track that is near it.
+    reach = PARAMS.nearby_seconds
+    track, line = overlaps(tracks.start, tracks.end, dialogue.start - reach, dialogue.end + reach)
+    track, line = track[column[track] >= 0], line[column[track] >= 0]
+    cell = line * len(people) + column[track]
+    first_end = np.minimum(tracks.end[track], dialogue.end[line])
+    overlap = first_end - np.maximum(tracks.start[track], dialogue.start[line])  # negative for a gap
+
+    def table(values: NDArray, rows: NDArray | slice) -> NDArray:
+        """Add up the values of these rows for each line and person."""
+        return np.bincount(cell[rows], values, shape[0] * shape[1]).reshape(shape).astype(np.float32)
+
+    nearest = group_best(overlap, cell)
+    nearest_track = np.full(shape, -1, np.int32)
+    nearest_track.flat[cell[nearest]] = track[nearest]
+    closeness = np.exp(np.minimum(overlap, 0) / PARAMS.fade_seconds)
+    nearby = table(closeness * np.minimum(tracks.seconds[track], PARAMS.long_track_seconds), slice(None))
+
+    seen = overlap > 0
+    track, start, end = track[seen], dialogue.start[line[seen]], dialogue.end[line[seen]]
+    share = overlap[seen] / (end - start)
+    on_screen = np.minimum(table(share, seen), 1)
+    level, contrast = _lip_motion(tracks, track, start, end)
+    features = {
+        "bias": np.ones((1, 1), np.float32),
+        "nearby": np.log(nearby + 0.01),
+        "on screen": on_screen,
+        "seen at all": np.sqrt(on_screen),
+        # The camera favours the speaker, whose face is then larger and more frontal than most.
+        "quality": table(share * (tracks.best_quality[track] - 1), seen),
+        "lip level": table(np.sqrt(share) * level, seen),
+        "lip contrast": table(contrast, seen),
+    }
+    return people, nearest_track, features
+
+
+def _lip_motion(tracks: Tracks, track: NDArray, start: NDArray, end: NDArray) -> tuple[NDArray, NDArray]:
+    """The level of lip motion in each `track` from `start` to `end`, and its rise over the track's rest.
+
+    The second helps because some faces seem to move all the time. Both are on a log scale, in standard
+    deviations of the episode, and near 0 where few moments were measured.
+    """
+    is_measured = tracks.lips >= 0
+    motion = tracks.lips[is_measured].astype(np.float64)
+    if not motion.any() or not len(track):
+        return np.zeros(len(track)), np.zeros(len(track))
+    motion = np.log(motion + 0.1 * motion.mean())
+    motion = (motion - motion.mean()) / max(motion.std(), 0.1)
+    owner = owners(tracks.face_offsets)[is_measured]
+
+    # One sorted key for track and time lets a binary search find any stretch of any track.
+    span = np.ptp(np.r_[tracks.times, start, end]) + 1
+    keys = owner * span + tracks.times[is_measured]
+    first = np.searchsorted(keys, track * span + start)
+    stop = np.searchsorted(keys, track * span + end)
+    totals = np.r_[0, np.cumsum(motion)]
+    inside, inside_total = stop - first, totals[stop] - totals[first]
+    outside = np.bincount(owner, minlength=len(tracks))[track] - inside
+    outside_total = np.bincount(owner, motion, len(tracks))[track] - inside_total
+
+    difference = inside_total / np.maximum(inside, 1) - outside_total / np.maximum(outside, 1)
+    support = inside / (inside + 2) * outside / (outside + 2)
+    return inside_total / (inside + 1), support * difference
+
+
+def _columns(labels: NDArray, seconds: NDArray) -> tuple[NDArray, NDArray]:
+    """The people who are seen most, and each track's place among them, or -1."""
+    everyone, person = np.unique(labels, return_inverse=True)
+    by_time = np.argsort(-np.bincount(person, seconds), kind="stable")
+    kept = by_time[everyone[by_time] >= 0][: PARAMS.max_people]
+    column = np.full(len(everyone), -1)
+    column[kept] = np.arange(len(kept))
+    return everyone[kept], column[person]
+
+
+def turn_features(speaks: NDArray, dialogue: Dialogue) -> Features:
+    """The second pass's own features, given the first pass's probabilities, (lines, people)."""
+    features = {}
+    for link, strength in _links(dialogue).items():
+        # A link pulls both of its lines towards one speaker, or pushes them apart.
+        neighbours = np.zeros_like(speaks)
+        neighbours[1:] += strength[:, None] * speaks[:-1]
+        neighbours[:-1] += strength[:, None] * speaks[1:]
+        features[link] = neighbours
+    features["voice"] = _voice_feature(speaks, dialogue)
+    return features
+
+
+def _links(dialogue: Dialogue) -> dict[str, NDArray]:
+    """For each way in which a line may lead to the next, (lines - 1,) strengths from 0 to 1."""
+    before, after = dialogue.text[:-1], dialogue.text[1:]
+    is_dashed = dialogue.new_speaker[1:]
+    is_unfinished = np.array([SENTENCE_END.search(text[-8:]) is None for text in before], bool)
+    starts_small = np.array([text.lstrip(".… ")[:1].islower() for text in after], bool)
+    is_question = np.array([text.endswith(("?", "？")) for text in before], bool)
+    # Subtitles with no punctuation leave every line unfinished, which then means nothing.
+    has_punctuation = (~is_unfinished).sum() > len(before) / 4
+    runs_on = is_unfinished & has_punctuation & ~is_dashed
+    pause = np.maximum(dialogue.start[1:] - dialogue.end[:-1], 0)
+    closeness = np.exp(-pause / PARAMS.pause_seconds).astype(np.float32)
+    return {
+        "dash": is_dashed,
+        "same sentence": closeness * (runs_on & starts_small),
+        "unfinished": closeness * (runs_on & ~starts_small),
+        "question": closeness * (is_question & ~is_dashed),
+        "full stop": closeness * ~(is_dashed | runs_on | is_question),
+    }
+
+
+def _voice_feature(speaks: NDArray, dialogue: Dialogue) -> NDArray:
+    """(lines, people): grows from 0 with a person's share of the other lines that have this voice label."""
+    voices, voice = np.unique(dialogue.speaker, return_inverse=True)
+    is_labelled = np.array([is_voice_label(label) for label in voices], bool)[voice]
+    if not is_labelled.any():
+        return np.zeros((1, 1), np.float32)
+    others = group_sums(speaks, voice, len(voices))[voice] - speaks
+    share = others / (others.sum(axis=1, keepdims=True) + 1)
+    return is_labelled[:, None] * np.log1p(share / 0.1)
