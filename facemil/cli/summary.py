@@ -36,6 +36,8 @@ def show(result: "Result", arguments: Namespace) -> int:
 
 
 def cast_lines(result: "Result") -> list[str]:
+    from facemil.corpus.folder import read_index
+
     people: list[dict[str, Any]] = result.rows("cast")
     lines = ["Person  On screen  Tracks  Episodes  Name"] if people else ["Nobody was found."]
     for row in people[:MOST_PEOPLE]:
@@ -45,6 +47,9 @@ def cast_lines(result: "Result") -> list[str]:
         )
     if len(people) > MOST_PEOPLE:
         lines.append(f"and {len(people) - MOST_PEOPLE} more in cast.csv")
+    fallback_note = read_index(result.out).get("models_note")
+    if fallback_note in result.notes:
+        lines += ["", fallback_note]
     return [*lines, "", f"Report: {result.report}"]
 
 

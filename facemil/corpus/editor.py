@@ -102,7 +102,7 @@ def forget(out: PathLike, *episodes: str) -> Result:
             state.write_tables(change, faces=True)
         for copy in folder.store.glob("set-aside-*/report.html"):
             log.warning("%s is an old report, and may still show these faces: delete it", copy)
-    log.info("forgot %s", ", ".join(episodes))
+    log.info("forgot %s; videos removed from the store: %d", ", ".join(episodes), len(set(fingerprints)))
     return state.result
 
 
@@ -150,6 +150,7 @@ class Editor:
         self.out = absolute(out)
         self._method = method
         self._turn = threading.RLock()
+        require_run(self.out)
         self._signature = _signature(self.out)
         self._state = _read_without_lock(self.out)
         self._file = CorrectionsFile(self.out / FILE)
@@ -292,8 +293,8 @@ def _method_of(state: State) -> "Method":
 
 def _read_without_lock(out: Path) -> State:
     """Readers need no lock, unless they meet a change that is being made, or that was cut short."""
+    require_run(out)
     if not (out / STORE / JOURNAL).exists():
-        require_run(out)
         with suppress(StoreError):
             return read_state(out)
     with Folder(out):

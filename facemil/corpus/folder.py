@@ -187,6 +187,9 @@ class Folder:
             shutil.rmtree(target)
         elif move.temporary is None:
             target.unlink(missing_ok=True)
+            for folder in Path(move.target).parents[:-1]:
+                with suppress(OSError):  # it is not empty
+                    (self.out / folder).rmdir()
         elif (temporary := _inside(self.store, move.temporary)).exists():
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(temporary, target.resolve())  # a link may lead to another disk
@@ -261,11 +264,15 @@ class Change:
 def read_index(out: Path) -> dict[str, Any]:
     """The folder's index, from whichever copy is whole. A newer format is refused."""
     for name in INDEX_FILES:
-        with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+        try:
             index = json.loads((out / STORE / name).read_bytes())
             if index["format"] > FORMAT:
                 raise StoreError(f"{out} was written by a newer facemil: upgrade, or choose another folder")
             return index | {"written": dict(index["written"])}
+        except PermissionError:
+            raise StoreError(f"{out / STORE} is private: ask its owner to share it with a group") from None
+        except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
+            continue
     return {"format": FORMAT, "written": {}, "was_lost": (out / STORE / LATEST).exists()}
 
 

@@ -11,11 +11,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from facemil.corpus.corrections.file import CorrectionsFile
+import numpy as np
+from numpy.typing import NDArray
+
+from facemil.corpus.corrections.file import FILE, CorrectionsFile
+from facemil.corpus.folder import STORE
+from facemil.corpus.gallery import faces_of_people, read_photographs
 from facemil.corpus.paths import PathLike, absolute
+from facemil.corpus.state import State, read_state
 from facemil.dialogue import read_aliases, read_characters
 from facemil.errors import InputError
 from facemil.faces.models import Models, choose_models
+from facemil.faces.protocols import Descriptor, Detector
+from facemil.method import Method, make_method
 
 log = logging.getLogger(__name__)
 
@@ -33,9 +41,10 @@ class Options:
     stored: dict[str, Any]  # as the folder's index keeps them. One that is not set is missing
 
     @classmethod
-    def resolve(cls, remembered: Mapping[str, Any], **given: object) -> "Options":
-        """Combine the `given` options with the `remembered` ones, and read their files."""
-        stored = dict(remembered)
+    def resolve(cls, index: Mapping[str, Any], state: State, **given: object) -> "Options":
+        """Combine the `given` options with those in the folder's `index`, and read their files."""
+        of_format_1 = {"corrections": str(state.run.corrections)} if state.run.corrections else {}
+        stored = dict(index.get("options", of_format_1))
         for name, value in given.items():
             if value is False:
                 stored.pop(name, None)
@@ -55,7 +64,9 @@ class Options:
                 log.info("%s is gone, so what it held is used", stored[name])
         if given["corrections"]:
             CorrectionsFile.read(Path(stored["corrections"]))
-        return cls(stored)
+        options = cls(stored)
+        CorrectionsFile(state.out / FILE).reread().with_extra(options.path("corrections"))  # a bad row raises
+        return options
 
     @property
     def language(self) -> str | None:
@@ -91,13 +102,27 @@ def _checked(name: str, value: Any) -> str | bool:
     return str(absolute(value))
 
 
-def folders_models(
+def folders_method(
+    method: str | Method,
+    models: PathLike | Models,
+    detector: Detector | None,
+    descriptor: Descriptor | None,
+    index: Mapping[str, Any],
+    store: Path,
+) -> tuple[Method, dict[str, str]]:
+    """The parts that these options of `run` stand for, and what the folder's index should keep of them."""
+    if not isinstance(method, str):
+        return method, {}
+    record: dict[str, str] = {}
+    if method == "default" and not (detector and descriptor):
+        models, record = _folders_models(models, index, store)
+    return make_method(method, models, detector=detector, descriptor=descriptor), record
+
+
+def _folders_models(
     choice: PathLike | Models, index: Mapping[str, Any], store: Path
 ) -> tuple[Models, dict[str, str]]:
-    """The models for `choice`, and what the folder's index should keep of them.
-
-    With "auto" they are those that the folder has: a change of network must not decode everything again.
-    """
+    """With "auto", those that the folder has: a change of network must not decode everything again."""
     if isinstance(choice, Models):
         return choice, {}
     note = ""
@@ -113,3 +138,35 @@ def folders_models(
     else:
         place = "hub" if choice in ("auto", "hub") else str(absolute(choice))
     return models, {"models": place, "models_note": models.fallback_note or note}
+
+
+def folders_gallery(
+    folder: Path | None, given: PathOption, state: State, method: Method, notes: list[str]
+) -> Mapping[str, NDArray]:
+    """The embeddings of each name in the gallery. What the user should know is added to `notes`."""
+    if given is False:
+        return {}
+    if folder is None or (given is None and not folder.is_dir()):
+        faces = state.run.gallery  # from a folder that is gone, or from a format-1 store, which kept no path
+        if faces and isinstance(method, Method) and state.run.space != method.space.name:
+            notes.append(
+                "the folder's gallery was read with other models, and is not used: give --gallery again"
+            )
+            return {}
+        return faces
+    if not (folder / STORE).is_dir():
+        faces, problems = read_photographs(folder, method)
+        notes += problems
+        return faces
+    if folder.resolve() == state.out.resolve():
+        raise InputError(f"{folder} remembers its own people: give another run's folder as the gallery")
+    other = read_state(folder)
+    space = method.space.name if isinstance(method, Method) else other.run.space
+    if other.run.space != space:
+        raise InputError(
+            f"the gallery {folder} was made with other models ({other.run.space}): give the same --models"
+        )
+    faces = faces_of_people(folder / STORE, other.cast, np.ones(len(other.cast.person), bool), space)
+    if not faces:
+        raise InputError(f"the gallery {folder} has no named person: name its people first")
+    return faces

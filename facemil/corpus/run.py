@@ -18,29 +18,25 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from facemil._text import check_encoding
 from facemil.cast.listing import check_threshold
 from facemil.corpus.corrections.file import FILE, CorrectionsFile
 from facemil.corpus.episodes import EpisodeReader, with_aliases
 from facemil.corpus.folder import LATEST, STORE, Folder, read_index
-from facemil.corpus.gallery import faces_of_people, read_photographs
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
 from facemil.corpus.latest import Run, StoredEpisode
-from facemil.corpus.options import Options, PathOption, folders_models
+from facemil.corpus.options import Options, PathOption, folders_gallery, folders_method
 from facemil.corpus.paths import PathLike, absolute
 from facemil.corpus.schedule import TIMEOUT_SECONDS, Progress, Schedule
 from facemil.corpus.speech import TranscribingJob
-from facemil.corpus.state import State, read_state, read_what_is_left
+from facemil.corpus.state import State, read_what_is_left
 from facemil.corpus.store import Store, is_whole
 from facemil.corpus.worker import Job, Outcome
 from facemil.errors import InputError, StoreError, VideoError
 from facemil.export import OUTPUT_FILES
 from facemil.faces.models import Models
 from facemil.faces.protocols import Descriptor, Detector
-from facemil.method import Method, check_parts, make_method
+from facemil.method import Method, check_parts
 from facemil.result import Result
 
 if TYPE_CHECKING:
@@ -101,11 +97,9 @@ def run(
         # Check all that was given before any work. A new folder is made only if it all holds.
         folder = stack.enter_context(Folder(out)) if (out / STORE).is_dir() else None
         index, state = read_index(out), read_what_is_left(out)
-        remembered = index.get(
-            "options", {"corrections": str(state.run.corrections)} if state.run.corrections else {}
-        )
         options = Options.resolve(
-            remembered,
+            index,
+            state,
             language=language,
             aliases=aliases,
             characters=characters,
@@ -113,32 +107,24 @@ def run(
             gallery=gallery,
             transcribe=transcribe,
         )
-        own_corrections = CorrectionsFile(out / FILE).reread()
-        own_corrections.with_extra(options.path("corrections"))
         earlier = _episodes_to_keep(state) if add else ()
         known_ids = {episode.video: episode.id for episode in earlier}
         sources, notes = find_episodes(_as_list(inputs), subtitles, transcript, options.language, known_ids)
-
-        method_name = method if isinstance(method, str) else None
-        models_record: dict[str, str] = {}
-        if isinstance(method, str):
-            if method == "default" and not (detector and descriptor):
-                models, models_record = folders_models(models, index, out / STORE)
-            method = make_method(method, models, detector=detector, descriptor=descriptor)
-        kept = _without_those_given_again(earlier, sources)
-        _check_can_be_mixed(kept, state, method)
-        faces = _gallery(options.path("gallery"), gallery, state, method, notes)
+        parts, models_record = folders_method(method, models, detector, descriptor, index, out / STORE)
+        _check_can_be_kept(earlier, sources, state, parts)
+        faces = folders_gallery(options.path("gallery"), gallery, state, parts, notes)
+        job = _transcribing_job(models_record, options.language) if options.transcribe else Job
         _announce(sources, notes)
 
         folder = folder or stack.enter_context(Folder(out))
         folder.check([*OUTPUT_FILES, *(f"faces/{source.id}.csv" for source in sources)])
-        if "models" not in index:
+        if "models" not in index:  # so that a first run that is stopped resumes with the same models
             with folder.writing() as change:
                 change.index["first_run"] = models_record
 
-        store = Store(folder.store, method.key, options.language)
-        job = _transcribing_job(models_record, options.language) if options.transcribe else Job
-        work = [job(source.id, source.video, not source.subtitles, method, store) for source in sources]
+        # Put in the store what it lacks.
+        store = Store(folder.store, parts.key, options.language)
+        work = [job(source.id, source.video, not source.subtitles, parts, store) for source in sources]
         outcomes = _decode_missing(work, schedule)
         reader = EpisodeReader(store, encoding, options.aliases, options.transcribe)
         found = []
@@ -146,31 +132,26 @@ def run(
             schedule.check_cancelled()
             found.append(reader.read(source, outcomes[source.id]))
 
-        nothing_was_read = bool(found) and not any(episode.fingerprint for episode in found)
+        # Find the cast from the store, and write it.
+        latest = Run(
+            number=max(state.run.number, index.get("run", 0)) + 1,
+            episodes=_joined([with_aliases(episode, options.aliases) for episode in earlier], found),
+            method=method if isinstance(method, str) else None,
+            threshold=threshold,
+            gallery=faces,
+            characters=options.characters,
+            aliases=options.aliases,
+            corrections=options.path("corrections"),
+            notes=tuple(filter(None, [models_record.get("models_note"), *notes])),
+        )
+        if not found or any(episode.fingerprint for episode in found):
+            remembered = {"options": options.stored, **models_record}
+            return _write_results(folder, state, latest, parts, schedule.cores, remembered)
         # Empty tables say why nothing was read, but are worth less than those of an earlier run.
-        if not (nothing_was_read and (folder.store / LATEST).exists()):
-            latest = Run(
-                number=max(state.run.number, index.get("run", 0)) + 1,
-                episodes=_joined([with_aliases(episode, options.aliases) for episode in earlier], found),
-                method=method_name,
-                threshold=threshold,
-                gallery=faces,
-                characters=options.characters,
-                aliases=options.aliases,
-                corrections=options.path("corrections"),
-                notes=tuple(filter(None, [models_record.get("models_note"), *notes])),
-            )
-            state = _find_cast(state, latest, method, schedule.cores)
-            with folder.writing() as change:
-                state.save(change)
-                state.write_tables(change, faces=True)
-                if not nothing_was_read:
-                    change.index |= {"options": options.stored, **models_record}
-                    change.index.pop("first_run", None)
-    if nothing_was_read:
-        others = f" (nor could the other {len(found) - 1})" if len(found) > 1 else ""
-        raise VideoError(f"{found[0].id} could not be read{others}: {found[0].message}")
-    return state.result
+        if not (folder.store / LATEST).exists():
+            _write_results(folder, state, latest, parts, schedule.cores, {})
+    others = f" (nor could the other {len(found) - 1})" if len(found) > 1 else ""
+    raise VideoError(f"{found[0].id} could not be read{others}: {found[0].message}")
 
 
 def _decode_missing(jobs: Sequence[Job], schedule: Schedule) -> dict[str, Outcome]:
@@ -192,7 +173,10 @@ def _transcribing_job(models_record: Mapping[str, str], language: str | None) ->
     return partial(TranscribingJob, model=prepare_speech_model(folder, language))
 
 
-def _find_cast(state: State, latest: Run, method: Method, cores: int) -> State:
+def _write_results(
+    folder: Folder, state: State, latest: Run, method: Method, cores: int, remembered: Mapping[str, object]
+) -> Result:
+    """Find the cast of `latest`, and write its records and tables at once. The index gains `remembered`."""
     file = CorrectionsFile(state.out / FILE).reread()  # the user may have saved it during the run
     corrections = file.with_extra(latest.corrections)
     # A row that was typed since the last command is about the people that the tables showed then.
@@ -201,7 +185,12 @@ def _find_cast(state: State, latest: Run, method: Method, cores: int) -> State:
     state = state.with_proposal(latest, corrections, method, cores)
     for note in state.notes_on_corrections:
         log.warning("%s", note)
-    return state
+    with folder.writing() as change:
+        state.save(change)
+        state.write_tables(change, faces=True)
+        change.index |= remembered
+        change.index.pop("first_run", None)
+    return state.result
 
 
 def _episodes_to_keep(state: State) -> tuple[StoredEpisode, ...]:
@@ -211,15 +200,12 @@ def _episodes_to_keep(state: State) -> tuple[StoredEpisode, ...]:
     return state.run.episodes
 
 
-def _without_those_given_again(
-    earlier: Sequence[StoredEpisode], sources: Sequence[EpisodeFiles]
-) -> list[StoredEpisode]:
-    given = {source.video for source in sources}
-    return [episode for episode in earlier if episode.fingerprint and episode.video not in given]
-
-
-def _check_can_be_mixed(kept: Sequence[StoredEpisode], state: State, method: Method) -> None:
+def _check_can_be_kept(
+    earlier: Sequence[StoredEpisode], sources: Sequence[EpisodeFiles], state: State, method: Method
+) -> None:
     """Refuse to add to episodes whose stored faces are gone, or cannot be compared with the new ones."""
+    given_again = {source.video for source in sources}
+    kept = [episode for episode in earlier if episode.fingerprint and episode.video not in given_again]
     if kept and not state.corpus.episodes:
         for episode in kept:
             if not is_whole(state.out / STORE / "footage" / episode.footage_file):
@@ -252,38 +238,6 @@ def _joined(earlier: Sequence[StoredEpisode], found: Sequence[StoredEpisode]) ->
         else:
             log.warning("%s could not be read again, so it stays as it was: %s", episode.id, episode.message)
     return tuple(episodes)
-
-
-def _gallery(
-    folder: Path | None, given: PathOption, state: State, method: Method, notes: list[str]
-) -> Mapping[str, NDArray]:
-    """The embeddings of each name in the gallery. What the user should know is added to `notes`."""
-    if given is False:
-        return {}
-    if folder is None or (given is None and not folder.is_dir()):
-        faces = state.run.gallery  # from a folder that is gone, or from a format-1 store, which kept no path
-        if faces and isinstance(method, Method) and state.run.space != method.space.name:
-            notes.append(
-                "the folder's gallery was read with other models, and is not used: give --gallery again"
-            )
-            return {}
-        return faces
-    if not (folder / STORE).is_dir():
-        faces, problems = read_photographs(folder, method)
-        notes += problems
-        return faces
-    if folder.resolve() == state.out.resolve():
-        raise InputError(f"{folder} remembers its own people: give another run's folder as the gallery")
-    other = read_state(folder)
-    space = method.space.name if isinstance(method, Method) else other.run.space
-    if other.run.space != space:
-        raise InputError(
-            f"the gallery {folder} was made with other models ({other.run.space}): give the same --models"
-        )
-    faces = faces_of_people(folder / STORE, other.cast, np.ones(len(other.cast.person), bool), space)
-    if not faces:
-        raise InputError(f"the gallery {folder} has no named person: name its people first")
-    return faces
 
 
 def _check_types(add: object, method: object, models: object, encoding: object) -> None:

@@ -23,7 +23,7 @@ from facemil.corpus.corrections.apply import NOBODY, Decision, EditedCast
 from facemil.corpus.corrections.file import Correction, keys_of
 from facemil.corpus.corrections.places import NotFound, Places
 from facemil.corpus.episodes import all_tracks, leave_out, load_episodes, videos_with_tracks
-from facemil.corpus.folder import FORMAT, LATEST, STORE, Change, digest, read_index
+from facemil.corpus.folder import FORMAT, JOURNAL, LATEST, STORE, Change, digest, read_index
 from facemil.corpus.gallery import faces_of_people
 from facemil.corpus.latest import (
     PEOPLE,
@@ -238,7 +238,7 @@ class State:
     def tables_written(self, change: Change) -> None:
         """Record that `change` holds this state's tables. If they differ, what was made from the old goes."""
         if change.changes_tables and (removed := change.remove_outputs(MADE_FROM_TABLES)):
-            log.info("the tables have changed, so %s are removed: export again", _listed(removed))
+            log.info("removed, since the tables have changed: %s", _listed(removed))
         change.index["tables"] = self.revision
         change.index.pop("was_lost", None)
 
@@ -255,7 +255,7 @@ class State:
 
 def require_run(out: Path) -> None:
     read_index(out)  # refuses a newer format
-    if not (out / STORE / LATEST).exists():
+    if not any((out / STORE / name).exists() for name in (LATEST, JOURNAL)):
         raise StoreError(f"{out} holds no finished run: give the folder that followed -o in facemil run")
 
 

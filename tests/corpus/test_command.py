@@ -7,11 +7,13 @@ import shutil
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 
 import facemil
 from facemil.cli import COMMANDS, main
+from facemil.faces.models import choose_models
 
 FACEMIL = [sys.executable, "-m", "facemil"]
 
@@ -146,3 +148,31 @@ def test_a_gallery_names_a_film_with_no_dialogue(episode, finished_run, run_fold
     assert result.cast.names.tolist() == expected
     assert "broken.png was not used" in result.notes[0]
     assert facemil.corpus.correct(run_folder).cast.names.tolist() == expected
+
+
+def test_the_summary_says_so_while_a_folder_is_on_the_fallback_models(
+    command, short_episode, monkeypatch, tmp_path
+):
+    def fall_back(choice):
+        return replace(
+            choose_models("builtin"), fallback_note="The hub was away." if choice == "auto" else ""
+        )
+
+    monkeypatch.delenv("FACEMIL_MODELS")
+    monkeypatch.setattr("facemil.corpus.options.choose_models", fall_back)
+    run = "run", short_episode.video, "-o", "out"
+    for words in (run, run, ("correct", "out")):
+        assert "The hub was away." in command(*words)[1]
+    assert "hub" not in command(*run, "--models", "builtin")[1]
+
+
+def test_confirm_undo_add_and_forget(command, short_episode, run_folder):
+    def episodes(*words):
+        return [row["episode"] for row in json.loads(command(*words, "--json")[1])["episodes"]]
+
+    assert "now confirmed" in command("correct", run_folder, "confirm", "Nora")[2]
+    assert "(Nora) -> person" in command("correct", run_folder, "name", "Nora", "Ann")[2]
+    assert "Nora" in command("correct", run_folder, "undo")[1]
+    shutil.copy(short_episode.video, "e02.mp4")
+    assert episodes("run", "e02.mp4", "-o", run_folder, "--add", "--no-gallery") == ["e01", "e02"]
+    assert episodes("forget", run_folder, "e01") == ["e02"]
