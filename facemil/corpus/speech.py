@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from facemil.corpus.folder import digest
 from facemil.corpus.store import CUE_FIELDS, Store, from_json, is_whole, load_record, save_record, to_json
-from facemil.corpus.worker import Job, Outcome
+from facemil.corpus.worker import Job, Outcome, Report, Split
 from facemil.dialogue import Cues
 from facemil.errors import DialogueError, VideoError
 
@@ -21,10 +20,15 @@ class TranscribingJob(Job):
         outcome = super().stored_outcome()
         return None if outcome and self._lacks_speech(outcome) else outcome
 
-    def run(self, progress: Any) -> Any:
+    def run(self, progress: Report) -> Outcome | Split:
         outcome = super().run(progress)
-        is_last_step = isinstance(outcome, Outcome) and not getattr(self, "span", None)
-        if is_last_step and outcome.fingerprint and self._lacks_speech(outcome):
+        # A job with a span reads only a part of the video, for another job to finish.
+        if (
+            isinstance(outcome, Outcome)
+            and not self.span
+            and outcome.fingerprint
+            and self._lacks_speech(outcome)
+        ):
             facts = {"cues": None, "problem": "it has no subtitles and no sound"}
             try:
                 facts["cues"] = to_json(self._recognise(progress), CUE_FIELDS)
@@ -39,7 +43,7 @@ class TranscribingJob(Job):
             return False
         return not is_whole(_path(self.store, outcome.fingerprint))
 
-    def _recognise(self, progress: Any) -> Cues | None:
+    def _recognise(self, progress: Report) -> Cues | None:
         from facemil.dialogue.speech import recognise_speech
         from facemil.video.sound import open_sound
 

@@ -7,6 +7,7 @@ ends with a checksum. So the store needs no list of finished work: a file that i
     footage/FINGERPRINT-METHOD.npy  its shots, face tracks and portraits
     parts/FINGERPRINT-METHOD-N.npy  the same for a few of its shots, until the whole video has been read
     cues/FINGERPRINT-LANGUAGE.npy   the subtitles inside it
+    speech/FINGERPRINT-MODEL.npy    what the recogniser heard in it (see speech.py)
     dialogue/FINGERPRINT-FILES.npy  its timed and named lines
 
 Each .npy file is a record: named arrays and some JSON, which `np.load(path, mmap_mode="r")` opens.

@@ -4,11 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import Executor, Future
 
 import cloudpickle
 import pytest
 
-from facemil.errors import Cancelled, StoreError
+from facemil.errors import Cancelled, StoreError, VideoError
 
 # As a user might write it: with no `if __name__ == "__main__"`.
 SCRIPT = """
@@ -163,3 +164,18 @@ def test_progress_and_cancellation(series):
     series.run(progress=news.append)
     assert series.method.analysed() == ["e2"]
     assert (news[-1].done, news[-1].finished) == (True, 2)
+
+
+def test_a_lost_dask_worker_is_named_as_the_cause(series):
+    class KilledWorker(Exception):
+        """What Dask raises when the workers that took a task keep dying."""
+
+    class Losing(Executor):
+        def submit(self, *_):
+            future = Future()
+            future.set_exception(KilledWorker())
+            return future
+
+    series.add("e1")
+    with pytest.raises(VideoError, match="Dask workers that took it died"):
+        series.run(executor=Losing())

@@ -2,7 +2,7 @@
 
 stores/format-1 is a run on `demo.render_episode(folder, seconds=7.5)` with the builtin models, followed by
 `facemil correct OUT name 0 Ann` and `facemil correct OUT skip e01 0 1`. Its portraits are from the ORL
-Database of Faces, by AT&T Laboratories Cambridge.
+Database of Faces, by AT&T Laboratories Cambridge. stores/format-2 was made in the same way.
 
 stores/scripted/format-1 is a run on the three episodes of `corrected` below, followed by these corrections:
 name 0 Ann; name e1:0 Cy; name 1 Bob; name Bob Bo; merge 3 4; ignore 5; ignore 6; ignore e2:2; split e2:5;

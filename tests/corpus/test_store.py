@@ -8,6 +8,7 @@ import pytest
 from facemil.corpus import load, store
 from facemil.corpus.folder import Folder
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
+from facemil.dialogue import Dialogue
 from facemil.errors import StoreError, VideoError
 
 pytestmark = pytest.mark.usefixtures("no_workers")
@@ -164,3 +165,13 @@ def test_lines_after_the_end_of_the_video_are_reported(series):
     cues = "00:00:01,000 --> 00:00:03,000\nANN: Hello.\n\n00:09:00,000 --> 00:09:02,000\nBO: Goodbye.\n"
     series.add("e01").with_suffix(".srt").write_text(cues)
     assert "1 of the 2 lines come after the video's end" in series.run().episodes[0].message
+
+
+def test_stored_dialogue_is_read_again_when_the_readers_change(series, monkeypatch):
+    series.add("e1").with_suffix(".srt").write_text("00:00:01,000 --> 00:00:03,000\nANN: Hello.\n")
+    series.run()
+    better = Dialogue.from_arrays(1, 3, "Anna")
+    monkeypatch.setattr("facemil.corpus.episodes.read_dialogue", lambda *_, **__: better)
+    assert series.run().episodes[0].dialogue.names == ["Ann"]
+    monkeypatch.setattr(store, "_readers_version", lambda: "later")
+    assert series.run().episodes[0].dialogue.names == ["Anna"]
