@@ -175,7 +175,7 @@ class State:
         )
         dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
         hints = Hints(gallery={**remembered_faces, **run.gallery})
-        names: dict[str, Any] = {"characters": run.characters}
+        names: dict[str, Any] = {"characters": run.characters, "aliases": run.aliases}
         given = {option: value for option, value in names.items() if value}
         answer = method.identify(
             corpus.tracks, dialogues, threshold=run.threshold, hints=hints, n_threads=cores, **given

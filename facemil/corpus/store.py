@@ -39,7 +39,7 @@ from facemil.video.parts import Join, Part
 
 CHECKSUM_BYTES = 16
 FINGERPRINT = re.compile("[0-9a-f]{32}")
-READERS = ("dialogue/**/*.py", "naming/timing.py", "video/text_track.py", "video/captions.py", "_text.py")
+READERS = ("dialogue/**/*.py", "naming/timing.py", "video/text_track.py", "_text.py", "_spreadsheet.py")
 MAPPED_FROM_BYTES = 1 << 20  # a smaller file is read whole
 MAX_RECORD_BYTES = 2_000_000_000  # NumPy's limit for one record is 2 ** 31
 
