@@ -30,7 +30,7 @@ def carry_over(
 ) -> Sightings:
     """The sightings of `before`, with the `proposal` for this run's tracks as their proposed cast.
 
-    `lasting_names` stay with their people, unless the proposal has another use for the name or the person.
+    `lasting_names` go to nobody new. Their people keep them, unless the proposal gives those another name.
     """
     sightings, present = before.sightings, places.sighting_of_track
     clusters = proposal.labels
@@ -133,17 +133,23 @@ def _share_out_mixed_clusters(
 def _name_of_people(
     before: EditedCast, proposal: Cast, id_of_cluster: NDArray, lasting_names: Collection[str]
 ) -> dict[int, str]:
-    """The name of each person's largest cluster that has one, or else an old name that may last."""
+    """The name of each person's largest cluster, unless it is another's to keep; or else their old name."""
+    old_names = before.sightings.name_of_person
+    in_a_cluster = set(id_of_cluster.tolist())
+    owners = {name: person for person, name in old_names.items() if name in lasting_names}
+    owners |= {name: person for person, name in before.held_names().items()}
+
     name_of_person: dict[int, str] = {}
     for cluster, name in _name_of_clusters(proposal).items():
-        name_of_person.setdefault(int(id_of_cluster[cluster]), name)
-    in_use = set(proposal.names.tolist())
-    in_a_cluster = set(id_of_cluster.tolist())
-    for person, name in before.sightings.name_of_person.items():
-        if name not in in_use and (name in lasting_names or person not in in_a_cluster):
+        person = int(id_of_cluster[cluster])
+        if owners.get(name, person) == person:
             name_of_person.setdefault(person, name)
-    holders = {name: person for person, name in before.held_names().items()}
-    return {person: name for person, name in name_of_person.items() if holders.get(name, person) == person}
+    in_use = set(name_of_person.values())
+    for person, name in old_names.items():
+        may_last = name in lasting_names or person not in in_a_cluster
+        if may_last and name not in in_use and owners.get(name, person) == person:
+            name_of_person.setdefault(person, name)
+    return name_of_person
 
 
 def _name_of_clusters(proposal: Cast) -> dict[int, str]:

@@ -111,8 +111,10 @@ def test_names_outlast_the_episode_that_they_came_from(series, caplog):
     propose(series, lambda truth, _: (truth, {0: "Ann"}))
     series.run()
     whole = who(series.correct("name", "e1:1", "Bo"))
+    for names in ({}, {2: "Ann"}):  # with less to go by, it finds no name, or a wrong one
+        propose(series, lambda truth, _, names=names: (truth, names))
+        assert who(series.run(video(series, "e2"))).items() <= whole.items()
     propose(series, lambda truth, _: truth)
-    assert who(series.run(video(series, "e2"))).items() <= whole.items()
     with caplog.at_level(logging.WARNING):
         assert set(series.run().cast.names) == {"", "Bo"}
     assert "no longer finds these names: Ann" in caplog.text
