@@ -17,7 +17,9 @@ facemil align e01.mkv e01.html --language en --aliases aliases.csv
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("subtitles", type=Path, metavar="SUBTITLES", help="or a video with a text track")
-    parser.add_argument("transcript", type=Path, metavar="TRANSCRIPT", nargs="?")
+    parser.add_argument(
+        "transcripts", type=Path, metavar="TRANSCRIPT", nargs="*", help="or several, in order"
+    )
     parser.add_argument("--aliases", type=Path, metavar="FILE", help="a CSV file of alias,name")
     parser.add_argument("--encoding", metavar="NAME", help="of the text files (default: detected)")
     parser.add_argument("--language", metavar="CODE", help="of the text track to take from a video")
@@ -38,9 +40,9 @@ def execute(arguments: argparse.Namespace) -> int:
         if subtitles is None:
             raise DialogueError(f"{arguments.subtitles} has no subtitle track: give a subtitle file")
     lines = read_dialogue(
-        subtitles, arguments.transcript, encoding=arguments.encoding, aliases=arguments.aliases
+        subtitles, arguments.transcripts, encoding=arguments.encoding, aliases=arguments.aliases
     )
-    if arguments.transcript is None and not any(lines.speaker):
+    if not arguments.transcripts and not any(lines.speaker):
         raise DialogueError(f"{arguments.subtitles} does not say who speaks its lines: give a transcript too")
     columns = ("start", "end", "speaker", "scene", "text")
     sys.stdout.buffer.write(csv_bytes({column: getattr(lines, column) for column in columns}))

@@ -10,7 +10,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, zip_longest
 from math import inf, nan
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -205,7 +205,7 @@ def sami_events(text: str) -> list[Event]:
     # A <SYNC> with no paragraph clears every language. One that only opens its paragraphs says nothing.
     languages = {event.language for event in events} - {""} or {""}
     kept = []
-    for event, following in zip(events, [*events[1:], None], strict=True):
+    for event, following in zip_longest(events, events[1:]):
         if event.language or languages == {""}:
             kept.append(event)
         elif following is None or following.start != event.start or not following.language:
