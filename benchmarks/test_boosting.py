@@ -26,9 +26,9 @@ def random_offsets(random, rows, usual):
 
 
 @lru_cache(1)
-def face_tracks(rows, width, usual, labels):
+def face_tracks(rows, width, usual, labels, seed=0):
     """Instances like the faces of tracks: a class's centre, the track's own drift, and noise."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     offsets = random_offsets(random, rows + 200 * usual, usual)
     offsets = np.union1d(offsets, rows)
     y = random.integers(labels, size=len(offsets) - 1)
@@ -93,7 +93,7 @@ def test_fit(race, size, shape, classes, contender):
     predict = race(work, contender, FITS[contender](*training), 3 if "facemil" in contender else 1)
     accuracy = np.mean(predict(bags) == y)
     print(f"\n{work}: {contender} labels {accuracy:.1%} of new bags rightly")
-    assert accuracy > 0.6 if size == "small" else accuracy > 0.9
+    assert accuracy > 0.85 if size == "small" else accuracy > 0.9
 
 
 @pytest.mark.parametrize("shape", ["wide", "long"])

@@ -5,6 +5,7 @@ form is a list of arrays and a label for each. `unpack_bags` and `make_loss` che
 """
 
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from facemil._arrays import LARGEST_WEIGHT, bag_table, checked_offsets, indices,
 from facemil.boosting.loss import Loss, Pooling
 from facemil.errors import InputError
 from facemil.kernels.binning import Rows
+
+_LEAST_PRIOR = 1e-6  # a target of exactly 0 or 1 would count as a label
+# The shares of a few labels are only an estimate. In trials, more steps helped a weak first fit a little
+# further, but forced wrong shares on a good one.
+_SINKHORN_STEPS = 3
 
 
 class Bags:
@@ -129,7 +135,7 @@ def make_loss(
     sample_weight: ArrayLike | None,
     priors: ArrayLike | None,
     prior_weight: float,
-) -> tuple[Loss, NDArray]:
+) -> tuple[Loss, NDArray, NDArray[np.bool_]]:
     """The loss that a fit lowers, from the arguments of `SSMILBoost.fit`.
 
     Returns
@@ -137,13 +143,16 @@ def make_loss(
     loss : Loss
         It has a column for each class. Two classes in `y` share one column, which is the second's.
     classes : array of shape (n_classes,)
+    lacks_prior : bool array of shape (n_bags,)
+        The bags that are marked -1 and were given no prior. Their targets are the labels' class shares.
     """
     n_bags = len(pooling)
     if y is not None:
-        targets, is_unlabelled, classes = _targets_from_labels(y, priors, n_bags)
+        targets, is_unlabelled, lacks_prior, classes = _targets_from_labels(y, priors, n_bags)
         weights = np.ones_like(targets)
     elif isinstance(bags, Bags) and bags.targets is not None and bags.weights is not None and priors is None:
         targets, weights, is_unlabelled = bags.targets, bags.weights, bags.priors
+        lacks_prior = np.zeros(n_bags, bool)
         n_columns = targets.shape[1]
         # One column of targets tells class 1 from class 0.
         classes = np.array(bags.classes) if bags.classes and n_columns > 1 else np.arange(max(n_columns, 2))
@@ -154,11 +163,31 @@ def make_loss(
     factors = np.where(is_unlabelled, prior_weight, 1.0)
     if sample_weight is not None:
         factors *= bag_table(sample_weight, "sample_weight", (n_bags, 1), LARGEST_WEIGHT)[:, 0]
-    return Loss(pooling, targets, weights).scaled(factors).normalised(), classes
+    return Loss(pooling, targets, weights).scaled(factors).normalised(), classes, lacks_prior
 
 
-def _targets_from_labels(y: Any, priors: ArrayLike | None, n_bags: int) -> tuple[NDArray, NDArray, NDArray]:
-    """The targets, which bags are unlabelled, and the classes."""
+def spread_priors(loss: Loss, lacks_prior: NDArray, probabilities: NDArray) -> Loss:
+    """`loss`, with a prior of its own for each bag whose targets were only the class shares.
+
+    `probabilities` has a row for each of those bags and a column for each class. Its columns and rows are
+    scaled in turn (Sinkhorn's iteration), which moves their mean toward the class shares.
+    """
+    shares = loss.targets[lacks_prior][0].astype(np.float64)
+    is_binary = len(shares) == 1
+    if is_binary:
+        shares = np.array([1 - shares[0], shares[0]])
+    priors = np.maximum(probabilities, _LEAST_PRIOR)
+    for _ in range(_SINKHORN_STEPS):
+        priors *= shares / priors.mean(0)
+        priors /= priors.sum(1, keepdims=True)
+    priors = np.clip(priors, _LEAST_PRIOR, 1 - _LEAST_PRIOR)
+    targets = loss.targets.copy()
+    targets[lacks_prior] = priors[:, 1:] if is_binary else priors
+    return replace(loss, targets=targets)
+
+
+def _targets_from_labels(y: Any, priors: ArrayLike | None, n_bags: int) -> tuple[NDArray, ...]:
+    """The targets, which bags are unlabelled, which of those were given no prior, and the classes."""
     # A list is read as objects, since NumPy would turn a NaN among strings into the label "nan".
     labels = np.asarray(y, None if hasattr(y, "dtype") else object)
     if labels.shape not in ((n_bags,), (n_bags, 1)):
@@ -169,19 +198,36 @@ def _targets_from_labels(y: Any, priors: ArrayLike | None, n_bags: int) -> tuple
     if len(prior_table) != n_bags:
         raise InputError(f"priors must have a row for each of the {n_bags} bags, NaN for those with a label")
 
-    is_unlabelled = ~np.isnan(prior_table).all(1)
-    classes, class_numbers = _encode_labels(labels.ravel()[~is_unlabelled])
+    labels = labels.ravel()
+    has_prior = ~np.isnan(prior_table).all(1)
+    lacks_prior = np.zeros(n_bags, bool)
+    lacks_prior[~has_prior] = _marks_unlabelled(labels[~has_prior])
+    is_unlabelled = has_prior | lacks_prior
+    classes, class_numbers = _encode_labels(labels[~is_unlabelled])
+    if len(classes) < 2:
+        note = "; -1 marks a bag as unlabelled" if lacks_prior.any() else ""
+        raise InputError(f"y must hold at least two classes, not {len(classes)}{note}")
+
     is_binary = len(classes) == 2
     targets = np.zeros((n_bags, len(classes)), np.float32)
     targets[~is_unlabelled, class_numbers] = 1
-    if is_unlabelled.any():
+    targets[lacks_prior] = np.bincount(class_numbers) / len(class_numbers)
+    if has_prior.any():
         n_columns = prior_table.shape[1]
         if n_columns != len(classes) and not (is_binary and n_columns == 1):
             raise InputError(f"priors must have a column for each of the {len(classes)} classes in y")
-        targets[is_unlabelled] = within(prior_table[is_unlabelled], "an unlabelled bag's priors", 0, 1)
+        targets[has_prior] = within(prior_table[has_prior], "an unlabelled bag's priors", 0, 1)
     if is_binary:
         targets = targets[:, 1:].copy()
-    return targets, is_unlabelled, classes
+    return targets, is_unlabelled, lacks_prior, classes
+
+
+def _marks_unlabelled(labels: NDArray) -> NDArray[np.bool_]:
+    """Which labels are scikit-learn's mark of an unlabelled sample, -1. Beside only 1, it is a class."""
+    is_minus_one = labels == -1
+    is_one = labels == 1
+    are_two_classes = is_one.any() and (is_one | is_minus_one).all()
+    return np.zeros(len(labels), bool) if are_two_classes else is_minus_one
 
 
 def _encode_labels(labels: NDArray) -> tuple[NDArray, NDArray]:
@@ -200,7 +246,4 @@ def _encode_labels(labels: NDArray) -> tuple[NDArray, NDArray]:
         is_whole = np.isfinite(labels) & (labels == np.round(labels))
         if not is_whole.all():
             raise InputError("y must hold class labels, not NaN or fractions: pass probabilities as priors")
-    classes, class_numbers = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
-        raise InputError(f"y must hold at least two classes, not {len(classes)}")
-    return classes, class_numbers
+    return np.unique(labels, return_inverse=True)

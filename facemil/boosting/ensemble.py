@@ -23,9 +23,11 @@ from facemil.boosting.rounds import Booster, BoostingParams
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError
 from facemil.kernels import min_min_distances
-from facemil.kernels.binning import Rows, make_bins
+from facemil.kernels.binning import Bins, Rows, make_bins
 
 SUMMARY = "summary"  # the role of the member that sees summaries; the other members' roles are posteriors
+
+MemberInputs = dict[str, tuple[Bins, Pooling]]  # by role: the rows that a member learns from, and its bags
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class EnsembleParams:
 
     # See BoostingParams. Without it, splits learn the training bags by heart, by a few instances of each.
     l2_regularization: float = 0.05
+    # The share of the features that a round searches with max_features="auto". Random shares make the members
+    # differ. A single classifier with no exemplars, which few bags may lead to, does better with more.
+    auto_max_features: float = 0.05
+    auto_max_features_alone: float = 0.2
     # Data is small up to this many values, which a round searches in about a millisecond.
     max_small_values: int = 2**22
     # On large data, a further member searches this many times fewer values in a round than the first.
@@ -90,7 +96,7 @@ class Exemplars:
 
 class _RowsWithDistances(Rows):
     def __init__(self, rows: Rows, exemplars: Exemplars, n_threads: int) -> None:
-        super().__init__(rows.blocks, rows.name)
+        super().__init__(rows.blocks, rows.name, rows.origin)
         self.width += len(exemplars.points)
         self._exemplars, self._n_threads = exemplars, n_threads
 
@@ -132,15 +138,18 @@ def choose_exemplars(
 
 @dataclass(frozen=True, eq=False)
 class Committee:
-    """The fitted ensemble. Its methods take `rows` without the distances to the exemplars.
+    """The fitted ensemble. Its methods take `rows` that are measured from `origin`, with no distances.
 
     Attributes
     ----------
+    origin : float64 array of shape (n_features,)
+        What is subtracted from each feature before it is rounded to float32. It is 0 for most.
     exemplars : Exemplars
     members : dict of str to Stumps
         Each member by its role, which is a posterior or SUMMARY. The first has the caller's posterior.
     """
 
+    origin: NDArray[np.float64]
     exemplars: Exemplars
     members: dict[str, Stumps]
 
@@ -211,35 +220,37 @@ def choose_roles(rows: Rows, pooling: Pooling) -> list[str]:
     return [pooling.posterior, *(role for role in others if role != pooling.posterior)]
 
 
-def make_boosters(
-    roles: list[str],
-    rows: Rows,
-    n_features: int,
-    loss: Loss,
-    params: BoostingParams,
-    random: np.random.Generator,
-) -> dict[str, Booster]:
-    """A Booster for each role. `rows` has `n_features` features, and then the distances to the exemplars."""
-    params = replace(params, l2_regularization=PARAMS.l2_regularization)
+def make_inputs(
+    roles: list[str], rows: Rows, n_features: int, pooling: Pooling, n_threads: int
+) -> MemberInputs:
+    """What each role learns from. `rows` has `n_features` features, and then the exemplars' distances."""
+    inputs = {}
     if SUMMARY in roles:  # first, so that the summaries' floats are freed before the instances are binned
-        summaries, summary_pooling = _summarise(rows, loss.pooling, n_features)
-        summary_bins = make_bins(summaries, params.n_threads)
+        summaries, summary_pooling = _summarise(rows, pooling, n_features)
+        inputs[SUMMARY] = make_bins(summaries, n_threads), summary_pooling
         del summaries
-    instance_bins = make_bins(rows, params.n_threads)
+    bins = make_bins(rows, n_threads)
+    return {role: inputs.get(role) or (bins, replace(pooling, posterior=role)) for role in roles}
 
-    boosters = {roles[0]: Booster(instance_bins, loss, params, random)}
-    values_of_first = len(rows) * params.n_searched(rows.width)
+
+def make_boosters(
+    inputs: MemberInputs, loss: Loss, params: BoostingParams, random: np.random.Generator
+) -> dict[str, Booster]:
+    """A Booster for each role, with the targets and weights of `loss`."""
+    first_bins, _ = next(iter(inputs.values()))
+    values_of_first = first_bins.n_rows * params.n_searched(first_bins.n_features)
     values_of_others = max(PARAMS.max_small_values, values_of_first // PARAMS.search_divisor)
-    for role in roles[1:]:
-        if role == SUMMARY:
-            # A few summaries are soon split without error. Damping by one bag's weight keeps this member
-            # from outvoting the others then.
-            bins, pooling, damping = summary_bins, summary_pooling, 1 / len(summary_pooling)
-        else:
-            bins, pooling, damping = instance_bins, replace(loss.pooling, posterior=role), 0
-        affordable = max(values_of_others // bins.n_rows, 1)
-        max_features = min(params.n_searched(bins.n_features), affordable)
-        member_params = replace(params, max_features=max_features, damping=damping)
+    boosters: dict[str, Booster] = {}
+    for role, (bins, pooling) in inputs.items():
+        max_features = params.n_searched(bins.n_features)
+        if boosters:
+            max_features = min(max_features, max(values_of_others // bins.n_rows, 1))
+        # A few summaries are soon split without error. Damping by one bag's weight keeps that member from
+        # outvoting the others then.
+        damping = 1 / len(pooling) if role == SUMMARY else 0
+        member_params = replace(
+            params, max_features=max_features, l2_regularization=PARAMS.l2_regularization, damping=damping
+        )
         boosters[role] = Booster(bins, replace(loss, pooling=pooling), member_params, random)
     return boosters
 

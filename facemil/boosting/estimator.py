@@ -1,6 +1,7 @@
 """SSMILBoost: the ensemble, with scikit-learn's conventions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from typing import Any, Self
@@ -12,10 +13,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from facemil._threads import thread_count
-from facemil.boosting.bags import BagsLike, make_loss, unpack_bags
-from facemil.boosting.ensemble import Committee, choose_exemplars, choose_roles, make_boosters
-from facemil.boosting.loss import Pooling
+from facemil.boosting.bags import BagsLike, make_loss, spread_priors, unpack_bags
+from facemil.boosting.ensemble import (
+    PARAMS,
+    Committee,
+    choose_exemplars,
+    choose_roles,
+    make_boosters,
+    make_inputs,
+)
+from facemil.boosting.loss import Loss, Pooling
 from facemil.boosting.rounds import BoostingParams, EarlyStopping
+from facemil.boosting.selection import Candidate, choose_candidate, has_few_bags
 from facemil.boosting.storage import SavedModel, read_model, write_model
 from facemil.errors import InputError
 from facemil.kernels.binning import Rows
@@ -36,8 +45,9 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         How the instances' probabilities make a bag's (Eqs. 10-13).
     learning_rate : float, default 0.3
         The most by which a stump moves a score. A line search may take less.
-    max_features : float or int, default 0.05
+    max_features : float, int or "auto", default "auto"
         The features that a round searches: a share if a float (1.0 is all), a count if an integer.
+        "auto" is 0.05, or 0.2 where few bags lead to a single classifier with no exemplars.
     prior_weight : float, default 1.0
         The weight of unlabelled bags against labelled ones (lambda in Eq. 4).
     n_exemplars : int or "auto", default "auto"
@@ -45,6 +55,7 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         "auto" takes 128 on small data, and fewer or none where they would slow the fit.
     committee : bool, default True
         Whether to average with classifiers that learn from rare witnesses, which "mean" cannot.
+        With under 20 labelled bags a class, they are left out if a cross-validation shows that they harm.
         False, with `n_exemplars=0`, is the paper's single classifier.
     early_stopping : bool, default False
         Whether to hold out some labelled bags, stop when the loss on them no longer falls, and keep the
@@ -80,7 +91,7 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         *,
         posterior: str = "mean",
         learning_rate: float = 0.3,
-        max_features: float = 0.05,
+        max_features: float | str = "auto",
         prior_weight: float = 1.0,
         n_exemplars: int | str = "auto",
         committee: bool = True,
@@ -116,7 +127,8 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         ----------
         bags : list of arrays of shape (n_instances, n_features), or Bags
         y : array of shape (n_bags,), optional
-            A label for each bag. Without it, `bags` must be Bags that have targets.
+            A label for each bag. Without it, `bags` must be Bags that have targets. -1 marks an unlabelled
+            bag, unless the only labels are -1 and 1. Its default prior is the labelled bags' class shares.
         sample_weight : array of shape (n_bags,), optional
             A weight for each bag.
         priors : array of shape (n_bags, n_classes), optional
@@ -128,37 +140,19 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         -------
         self
         """
-        n_threads = thread_count(self.n_threads)
-        params = BoostingParams(
-            self.n_estimators, self.learning_rate, self.max_features, self.prior_weight, n_threads
-        )
-        posterior_number(self.posterior)  # refuses an unknown one
-        for name, value in (("committee", self.committee), ("early_stopping", self.early_stopping)):
-            if not isinstance(value, Integral | np.bool_) or value not in (False, True):
-                raise InputError(f"{name} must be True or False, not {value!r}")
+        params = self._check_params()
         random = self._make_generator()
-
         rows, pooling = unpack_bags(bags, self.posterior)
-        loss, classes = make_loss(bags, pooling, y, sample_weight, priors, self.prior_weight)
-        stopping = None
-        if self.early_stopping:
-            stopping = EarlyStopping(loss, self.validation_fraction, self.n_iter_no_change, random)
-            loss = stopping.training_loss
-
-        exemplars = choose_exemplars(rows, pooling, self.n_exemplars, random)
-        with_distances = exemplars.append_distances(rows, n_threads)
-        roles = choose_roles(with_distances, pooling) if self.committee else [self.posterior]
-        boosters = make_boosters(roles, with_distances, rows.width, loss, params, random)
-        for _ in range(params.n_estimators):
-            for booster in boosters.values():
-                booster.add_round()
-            if stopping and stopping.should_stop(boosters.values()):
-                break
-
-        n_rounds = stopping.best_round if stopping else params.n_estimators
-        members = {role: booster.stumps(n_rounds) for role, booster in boosters.items()}
-        validation_losses = np.array(stopping.validation_losses if stopping else [])
-        return self._set_fitted(Committee(exemplars, members), classes, validation_losses)
+        loss, classes, lacks_prior = make_loss(bags, pooling, y, sample_weight, priors, self.prior_weight)
+        rows.origin = rows.find_origin()
+        if loss.weights[lacks_prior].any():
+            # One prior for all these bags would teach that no bag differs from another. So a first fit
+            # without them says which of them take which part of the class shares.
+            first, _ = self._fit_committee(rows, loss.scaled(~lacks_prior).normalised(), params, random)
+            log_odds = first.log_odds(rows, pooling, params.n_threads)[lacks_prior]
+            loss = spread_priors(loss, lacks_prior, _to_probabilities(_to_decision(log_odds)))
+        committee, validation_losses = self._fit_committee(rows, loss, params, random)
+        return self._set_fitted(committee, classes, validation_losses)
 
     def decision_function(self, bags: BagsLike) -> NDArray:
         """Each bag's log-odds of each class against the rest.
@@ -237,6 +231,19 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         tags.input_tags.three_d_array = True
         return tags
 
+    def _check_params(self) -> BoostingParams:
+        posterior_number(self.posterior)  # refuses an unknown one
+        for name, value in (("committee", self.committee), ("early_stopping", self.early_stopping)):
+            if not isinstance(value, Integral | np.bool_) or value not in (False, True):
+                raise InputError(f"{name} must be True or False, not {value!r}")
+        max_features: Any = self.max_features
+        if isinstance(max_features, str) and max_features == "auto":
+            max_features = PARAMS.auto_max_features
+        n_threads = thread_count(self.n_threads)
+        return BoostingParams(
+            self.n_estimators, self.learning_rate, max_features, self.prior_weight, n_threads
+        )
+
     def _make_generator(self) -> np.random.Generator:
         if self.random_state is None:  # check_random_state would draw from NumPy's global generator
             return np.random.default_rng()
@@ -248,6 +255,51 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
                 f"not {self.random_state!r}"
             ) from error
         return np.random.default_rng(state.randint(2**31))
+
+    def _fit_committee(
+        self, rows: Rows, loss: Loss, params: BoostingParams, random: np.random.Generator
+    ) -> tuple[Committee, NDArray]:
+        """The fitted committee, and the validation loss after each round."""
+        stopping = None
+        if self.early_stopping:
+            stopping = EarlyStopping(loss, self.validation_fraction, self.n_iter_no_change, random)
+            loss = stopping.training_loss
+        candidates = self._make_candidates(rows, loss, params, random)
+        exemplars, inputs, params = choose_candidate(candidates, loss, random.spawn(1)[0])
+        boosters = make_boosters(inputs, loss, params, random)
+        for _ in range(params.n_estimators):
+            for booster in boosters.values():
+                booster.add_round()
+            if stopping and stopping.should_stop(boosters.values()):
+                break
+
+        n_rounds = stopping.best_round if stopping else params.n_estimators
+        members = {role: booster.stumps(n_rounds) for role, booster in boosters.items()}
+        validation_losses = np.array(stopping.validation_losses if stopping else [])
+        return Committee(rows.origin, exemplars, members), validation_losses
+
+    def _make_candidates(
+        self, rows: Rows, loss: Loss, params: BoostingParams, random: np.random.Generator
+    ) -> list[Candidate]:
+        """The model that the settings ask for and, if the bags are few, the simpler ones that they allow."""
+        exemplars = choose_exemplars(rows, loss.pooling, self.n_exemplars, random)
+        with_distances = exemplars.append_distances(rows, params.n_threads)
+        roles = choose_roles(with_distances, loss.pooling) if self.committee else [self.posterior]
+        inputs = make_inputs(roles, with_distances, rows.width, loss.pooling, params.n_threads)
+        candidates = [Candidate(exemplars, inputs, params)]
+        if not (self.committee and has_few_bags(loss)):
+            return candidates
+
+        bins, pooling = inputs[self.posterior]
+        if len(roles) > 1:
+            candidates.append(Candidate(exemplars, {self.posterior: (bins, pooling)}, params))
+        if self.n_exemplars == "auto" and len(exemplars.points):
+            if self.max_features == "auto":
+                params = replace(params, max_features=PARAMS.auto_max_features_alone)
+            no_exemplars = choose_exemplars(rows, pooling, 0, random)
+            plain_inputs = {self.posterior: (bins.first_features(rows.width), pooling)}
+            candidates.append(Candidate(no_exemplars, plain_inputs, params))
+        return candidates
 
     def _set_fitted(self, committee: Committee, classes: NDArray, validation_losses: NDArray) -> Self:
         self.committee_ = committee
@@ -265,6 +317,7 @@ class SSMILBoost(ClassifierMixin, BaseEstimator):
         rows, pooling = unpack_bags(bags, self.posterior)
         if rows.width != self.n_features_in_:
             raise InputError(f"bags have {rows.width} features, but the fit had {self.n_features_in_}")
+        rows.origin = self.committee_.origin
         return rows, pooling
 
     def _to_labels(self, decision: NDArray) -> NDArray:

@@ -106,6 +106,15 @@ class Loss:
             scores, bags.members, bags.offsets, self.targets, self.weights, posterior, gradients, n_threads
         )
 
+    def is_labelled(self) -> NDArray[np.bool_]:
+        """For each bag, whether it has a weight, and only targets of 0 or 1 where it has."""
+        is_label_or_ignored = (self.targets % 1 == 0) | (self.weights == 0)
+        return self.weights.any(1) & is_label_or_ignored.all(1)
+
+    def bag_classes(self) -> NDArray:
+        """For each bag, the column of its highest target, or -1 if all its targets are 0."""
+        return np.where(self.targets.any(1), self.targets.argmax(1), -1)
+
     def scaled(self, factors: NDArray) -> "Loss":
         """The loss with each bag's weights multiplied by its factor. `factors` has shape (n_bags,)."""
         return replace(self, weights=(self.weights * factors[:, None]).astype(np.float32))

@@ -169,6 +169,10 @@ class Booster:
         values = self._line_search(features, split_bins, direction)
         self._rounds.append((features, bins.edges[features, split_bins], values))
 
+    def log_odds(self, bags: NDArray) -> NDArray:
+        """The log-odds so far of the bags with these numbers. The shape is (len(bags), n_classes)."""
+        return self.loss.pooling.select(bags).log_odds(self.scores)
+
     def stumps(self, n_rounds: int) -> Stumps:
         """The classifier as it was after the first `n_rounds` rounds."""
         features, thresholds, values = map(np.array, zip(*self._rounds[:n_rounds], strict=True))
@@ -249,8 +253,7 @@ class EarlyStopping:
 
     def should_stop(self, boosters: Iterable[Booster]) -> bool:
         """Whether the loss of the boosters' mean log-odds has stopped falling. Call it after each round."""
-        votes = [booster.loss.pooling.select(self._bags).log_odds(booster.scores) for booster in boosters]
-        log_odds = np.mean(votes, 0)
+        log_odds = np.mean([booster.log_odds(self._bags) for booster in boosters], 0)
         cross_entropy = np.logaddexp(0, log_odds) - self._targets * log_odds
         losses = self.validation_losses
         losses.append(np.sum(self._weights * cross_entropy))
@@ -261,9 +264,7 @@ class EarlyStopping:
 
 def _choose_validation_bags(loss: Loss, fraction: float, random: np.random.Generator) -> NDArray[np.bool_]:
     """A fraction of each class's labelled bags, but never all of them. A prior is too weak to judge by."""
-    is_label_or_ignored = (loss.targets % 1 == 0) | (loss.weights == 0)
-    is_labelled = loss.weights.any(1) & is_label_or_ignored.all(1)
-    bag_class = np.where(loss.targets.any(1), loss.targets.argmax(1), -1)
+    is_labelled, bag_class = loss.is_labelled(), loss.bag_classes()
     is_held_out = np.zeros(len(bag_class), bool)
     for number in np.unique(bag_class[is_labelled]):
         bags = np.flatnonzero(is_labelled & (bag_class == number))

@@ -1,10 +1,11 @@
 """The file that `SSMILBoost.save` writes: a NumPy .npz file of plain arrays. Reading one runs no code.
 
-Version 1 holds these arrays. Users keep such files, so their names and meanings never change.
+It holds these arrays. Users keep such files, so their names and meanings never change.
 
 header                    JSON with "format", "version", "parameters" and the roles of the "members"
 classes                   the labels
 validation                the validation loss after each round
+origin                    what is subtracted from each feature; version 1 lacks it, and subtracts nothing
 centre, scale, points     the Exemplars
 ROLE.start, ROLE.features, ROLE.thresholds, ROLE.values, ROLE.losses      the Stumps of each member
 """
@@ -30,7 +31,7 @@ from facemil.errors import InputError, ModelError
 from facemil.kernels.boosting import POSTERIORS
 
 _FORMAT = "facemil.SSMILBoost"
-_VERSION = 1
+_VERSION = 2
 
 # What zipfile, NumPy and json raise on a damaged file.
 _DAMAGE = BadZipFile, EOFError, LookupError, MemoryError, NotImplementedError, TypeError, ValueError
@@ -59,6 +60,7 @@ def write_model(path: str | PathLike[str], model: SavedModel) -> None:
         "header": np.array(json.dumps(header, default=_json_value)),
         "classes": model.classes,
         "validation": model.validation_losses,
+        "origin": model.committee.origin,
         "centre": exemplars.centre,
         "scale": exemplars.scale,
         "points": exemplars.points,
@@ -101,11 +103,11 @@ def read_model(path: str | PathLike[str]) -> SavedModel:
             header = json.loads(arrays["header"].item())
             if header["format"] != _FORMAT:
                 raise ValueError("another format")
-            if header["version"] != _VERSION:
+            if header["version"] not in range(1, _VERSION + 1):
                 raise ModelError(
                     f"{path} has format version {header['version']}, not {_VERSION}: upgrade facemil"
                 )
-            committee = _read_committee(arrays, header["members"])
+            committee = _read_committee(arrays, header["members"], header["version"])
             classes = arrays["classes"]
             n_columns = len(committee.first.start)
             if classes.shape != (max(n_columns, 2),):
@@ -120,7 +122,7 @@ def _json_value(value: object) -> Any:
     return value.item() if isinstance(value, np.generic) else None
 
 
-def _read_committee(arrays: NpzFile, roles: list[str]) -> Committee:
+def _read_committee(arrays: NpzFile, roles: list[str], version: int) -> Committee:
     """Raises ValueError unless the arrays fit together."""
     if roles[0] not in POSTERIORS or not set(roles) <= {*POSTERIORS, SUMMARY}:
         raise ValueError("an unknown member")
@@ -153,4 +155,5 @@ def _read_committee(arrays: NpzFile, roles: list[str]) -> Committee:
         scale=read("scale", np.float64, n_features),
         points=read("points", np.float32, n_exemplars, n_features),
     )
-    return Committee(exemplars, members)
+    origin = read("origin", np.float64, n_features) if version > 1 else np.zeros(n_features)
+    return Committee(origin, exemplars, members)

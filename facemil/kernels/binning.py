@@ -18,6 +18,7 @@ _N_BINS = 256
 # The bins narrow toward both ends, where the few instances that decide a bag's label stand out.
 _QUANTILES = (1 - np.cos(np.pi * np.arange(1, _N_BINS) / _N_BINS)) / 2
 _SAMPLE_ROWS = 4096  # from which the quantiles are taken
+_FAR_DEVIATIONS = 256  # a feature that is nearer to 0 than this keeps 16 of float32's bits for its spread
 _CHUNK_VALUES = 2**20  # that are read at a time
 _TASK_FEATURES = 64  # whose edges one thread finds at a time
 
@@ -31,6 +32,8 @@ class Rows:
         They have the same number of columns, and are not copied.
     name : str
         What an error message calls them.
+    origin : float64 array of shape (n_features,), optional
+        It is subtracted from each row before the rounding to float32. See `find_origin`.
 
     Attributes
     ----------
@@ -40,10 +43,11 @@ class Rows:
         Each block's first row, and then the number of rows.
     """
 
-    def __init__(self, blocks: Sequence[NDArray], name: str) -> None:
+    def __init__(self, blocks: Sequence[NDArray], name: str, origin: NDArray | None = None) -> None:
         self.blocks, self.name = blocks, name
         self.offsets = offsets_of([len(block) for block in blocks])
         self.width: int = blocks[0].shape[1]
+        self.origin = np.zeros(self.width) if origin is None else origin
 
     def __len__(self) -> int:
         return int(self.offsets[-1])
@@ -64,25 +68,61 @@ class Rows:
 
     def take(self, rows: NDArray) -> NDArray[np.float32]:
         """The rows with these numbers."""
-        if len(self.blocks) == 1:
-            return self._join([self.blocks[0][rows]])
-        block_numbers = np.searchsorted(self.offsets, rows, "right") - 1
-        rows_in_block = rows - self.offsets[block_numbers]
-        places = zip(block_numbers.tolist(), rows_in_block.tolist(), strict=True)
-        return self._join([self.blocks[block][row : row + 1] for block, row in places])
+        return self._join(self._parts(rows))
 
     def sample(self) -> NDArray[np.float32]:
         """Enough rows for statistics. They are drawn at random, but are the same on every call."""
-        chosen = np.random.default_rng(0).choice(len(self), min(len(self), _SAMPLE_ROWS), replace=False)
-        return self.take(np.sort(chosen))
+        return self.take(self._sampled_rows())
+
+    def find_origin(self) -> NDArray[np.float64]:
+        """For each feature, its median if float32 keeps more of its values apart from there, else 0.
+
+        A Unix time is such a feature: float32 rounds it to about two minutes.
+        """
+        origin = np.zeros(self.width)
+        if all(np.can_cast(dtype, np.float32) for dtype in {block.dtype for block in self.blocks}):
+            return origin
+        sampled = self._sampled_rows()
+        with np.errstate(all="ignore"):  # values that are not finite are refused when they are read
+            few = np.concatenate(self._parts(sampled[:: len(sampled) // 64 + 1]), dtype=np.float64)
+            median = np.median(few, axis=0)
+            is_far = abs(median) > _FAR_DEVIATIONS * np.median(abs(few - median), axis=0)
+            if not is_far.any():
+                return origin
+            values = np.concatenate([part[:, is_far] for part in self._parts(sampled)], dtype=np.float64)
+            helps = _count_distinct(values - median[is_far]) > _count_distinct(values)
+        origin[is_far] = np.where(helps, median[is_far], 0)
+        return origin
+
+    def _sampled_rows(self) -> NDArray:
+        return np.sort(
+            np.random.default_rng(0).choice(len(self), min(len(self), _SAMPLE_ROWS), replace=False)
+        )
+
+    def _parts(self, rows: NDArray) -> list[NDArray]:
+        """The rows with these numbers, in one or more arrays of their own type."""
+        if len(self.blocks) == 1:
+            return [self.blocks[0][rows]]
+        block_numbers = np.searchsorted(self.offsets, rows, "right") - 1
+        rows_in_block = rows - self.offsets[block_numbers]
+        places = zip(block_numbers.tolist(), rows_in_block.tolist(), strict=True)
+        return [self.blocks[block][row : row + 1] for block, row in places]
 
     def _join(self, parts: list[NDArray]) -> NDArray[np.float32]:
         with np.errstate(over="ignore", under="ignore"):
+            if self.origin.any():
+                parts = [np.concatenate(parts, dtype=np.float64) - self.origin]
             joined = np.concatenate(parts, dtype=np.float32) if len(parts) > 1 else parts[0]
             joined = np.require(joined, np.float32, "A")
         if not np.isfinite(joined).all():
             raise InputError(f"{self.name} must not hold NaN, infinity or a number too large for float32")
         return joined
+
+
+def _count_distinct(values: NDArray) -> NDArray:
+    """How many different values each column has as float32."""
+    ordered = np.sort(values.astype(np.float32), axis=0)
+    return 1 + np.count_nonzero(ordered[1:] != ordered[:-1], axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +150,10 @@ class Bins:
     @property
     def n_rows(self) -> int:
         return self.codes.shape[1]
+
+    def first_features(self, count: int) -> "Bins":
+        """The bins of only the first `count` features. Nothing is copied."""
+        return Bins(self.codes[:count], self.edges[:count], self.cumulative_counts[:count])
 
 
 def make_bins(rows: Rows, n_threads: int) -> Bins:

@@ -112,6 +112,54 @@ def test_priors_teach_what_two_labels_cannot(witness_bags):
     assert scores[0] < 0.8 and scores[1] > 0.9
 
 
+@pytest.mark.parametrize("names", [[0, 1], [0, 1, 2], ["a", "b"]])
+def test_minus_one_marks_a_bag_as_unlabelled(witness_bags, names):
+    bags, numbers = witness_bags(200, len(names))
+    names = np.array(names, object)
+    model = SSMILBoost(60, random_state=0).fit(bags, [*names[numbers[:30]], *[-1] * 170])
+    assert model.classes_.tolist() == names.tolist()
+    bags, numbers = witness_bags(200, len(names), seed=1)
+    assert np.mean(model.predict(bags) == names[numbers]) > 0.9
+
+
+def test_unlabelled_bags_have_the_class_shares_unless_they_are_given_a_prior():
+    bags, y = [np.zeros((1, 1))] * 100, [0] * 15 + [1] * 5 + [-1] * 80
+    assert quick().fit(bags, y).predict_proba(bags)[0, 1] == pytest.approx(0.25, abs=0.01)
+    priors = [np.nan] * 60 + [0.75] * 40
+    assert quick().fit(bags, y, priors=priors).predict_proba(bags)[0, 1] == pytest.approx(0.45, abs=0.01)
+
+
+@pytest.mark.parametrize(("offset", "dtype"), [(1.7e9, float), (1.7e9, np.int64), (-1e15, float)])
+def test_a_feature_with_a_large_offset_splits_as_well_as_a_centred_one(offset, dtype):
+    random = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    centred = random.integers(10, size=(200, 4, 3)) + 30 * y[:, None, None] * [1, 0, 0]
+    bags = (centred + np.array([offset, 0, 0])).astype(dtype)
+    model, expected = quick().fit(bags[:100], y[:100]), quick().fit(centred[:100], y[:100])
+    assert model.score(bags[100:], y[100:]) == 1
+    np.testing.assert_allclose(model.predict_proba(bags), expected.predict_proba(centred), atol=1e-4)
+
+
+def test_a_common_large_value_does_not_blur_the_small_ones():
+    y = np.arange(60) % 2
+    bags = [np.array([[1e12], [1e12], [1e12], [label / 1000]]) for label in y]
+    assert quick().fit(bags, y).score(bags, y) == 1
+
+
+def test_few_bags_whose_instances_share_their_label_are_not_learnt_by_heart():
+    random = np.random.default_rng(0)
+    y = np.arange(224) % 6
+    centres = random.normal(0, 0.6, (6, 400)) * (random.random((6, 400)) < 0.15)
+    drifts = random.normal(0, 0.3, (224, 1, 400))
+    bags = random.normal(size=(224, 20, 400)) + centres[y, None] + drifts
+    assert SSMILBoost(random_state=0).fit(bags[:18], y[:18]).score(bags[24:], y[24:]) > 0.93
+
+
+def test_few_bags_with_one_witness_keep_the_committee(witness_bags):
+    model = SSMILBoost(random_state=0).fit(*witness_bags(24, 3))
+    assert model.score(*witness_bags(200, 3, seed=1)) > 0.85
+
+
 def test_weights_choose_between_conflicting_labels(witness_bags):
     bags, y = witness_bags()
     weights = np.repeat([1e9, 1e7], len(y))
@@ -230,6 +278,7 @@ ONE, TWO = np.zeros((1, 2)), np.ones((2, 2))
         ("y", None, "pass y"),
         ("y", [0, 1], "one label for each of the 3"),
         ("y", [1, 1, 1], "two classes"),
+        ("y", [-1, 0, 0], "-1 marks a bag as unlabelled"),
         ("y", [0, 0.5, 1], "fractions"),
         ("y", ["a", "b", np.nan], "None or NaN"),
         ("y", ["a", "b", 1], "not both"),

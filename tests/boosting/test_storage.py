@@ -9,6 +9,7 @@ from facemil import SSMILBoost
 from facemil.errors import InputError, ModelError
 
 VERSION_1 = Path(__file__).with_name("version-1.npz")
+VERSION_2 = Path(__file__).with_name("version-2.npz")
 
 
 def test_a_saved_model_comes_back_whole(witness_bags, tmp_path):
@@ -33,8 +34,8 @@ def rewritten(folder, **changes):
 
 
 def test_a_later_version_asks_for_an_upgrade(tmp_path):
-    header = json.dumps({"format": "facemil.SSMILBoost", "version": 2})
-    with pytest.raises(ModelError, match=r"version 2.*upgrade"):
+    header = json.dumps({"format": "facemil.SSMILBoost", "version": 3})
+    with pytest.raises(ModelError, match=r"version 3.*upgrade"):
         SSMILBoost.load(rewritten(tmp_path, header=header))
 
 
@@ -62,9 +63,11 @@ def test_other_files_are_refused(tmp_path):
             SSMILBoost.load(tmp_path / "model")
 
 
-def test_the_names_in_a_file_are_those_of_the_first_version(tmp_path):
-    SSMILBoost.load(VERSION_1).save(tmp_path / "again.npz")
-    with np.load(VERSION_1) as first, np.load(tmp_path / "again.npz") as again:
+def test_a_file_of_the_second_version_keeps_its_origin_and_its_names(witness_bags, tmp_path):
+    bags, y = witness_bags(seed=1)
+    assert SSMILBoost.load(VERSION_2).score([bag + 1.7e9 for bag in bags], y) > 0.95
+    SSMILBoost.load(VERSION_2).save(tmp_path / "again.npz")
+    with np.load(VERSION_2) as first, np.load(tmp_path / "again.npz") as again:
         np.testing.assert_equal(dict(again), dict(first))
 
 
