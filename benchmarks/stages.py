@@ -1,4 +1,4 @@
-"""Where a video's CPU time goes, beside bare decoding; and a whole run on two cores against one."""
+"""Where a video's CPU time goes, beside bare decoding, and the memory of a whole run."""
 
 import argparse
 import sys
@@ -50,11 +50,11 @@ if __name__ == "__main__":
     parser.add_argument("--models", default="auto")
     arguments = parser.parse_args()
     method = make_method(models=arguments.models)
-    print_header("Video", "Bare decoding", "Analysis", *STAGES, "Rest", "Two cores", "Memory")
+    print_header("Video", "Bare decoding", "Analysis", *STAGES, "Rest", "Memory")
     for video in arguments.videos:
         with tempfile.TemporaryDirectory() as out:
             command = sys.executable, "-m", "facemil", "run", video, "-q", "--models", arguments.models
-            one, two = (timed(*command, f"--threads={count}", "-o", f"{out}/{count}") for count in (1, 2))
+            run = timed(*command, "--jobs=1", "--threads=1", "-o", f"{out}/out")
         spent.clear()
         clocked("bare", bare_decoding)(video)
         with ExitStack() as stack:
@@ -67,6 +67,5 @@ if __name__ == "__main__":
             f"{footage.height}p, {footage.seconds:.0f} s",
             *(f"{spent[part]:.1f} s" for part in ("bare", "all")),
             *(f"{share:.0%}" for share in [*shares, 1 - sum(shares)]),
-            f"{one.wall / two.wall:.2f}x",
-            f"{max(one.megabytes, two.megabytes):.0f} MB",
+            f"{run.megabytes:.0f} MB",
         )

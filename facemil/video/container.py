@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
+import numpy as np
 from av.audio.stream import AudioStream
 from av.container import InputContainer
 from av.format import Flags
@@ -19,6 +20,7 @@ from facemil.errors import InputError, VideoError
 
 MAX_PIXELS = 8192 * 4352  # 8K, the most that H.264 and HEVC allow
 MAX_SIDE = 16384
+SPARE_BYTES = 8 * MAX_PIXELS  # more than any one packet or picture needs
 MAX_JUMP_SECONDS = 10.0  # a longer jump in a broadcast stream's clock is a splice, as it is to FFmpeg
 UNKNOWN_AVI_LENGTH = 1 << 30  # frames: what FFmpeg declares when it writes to a pipe
 # FFmpeg shows a text file as a video of scrolling characters.
@@ -65,9 +67,9 @@ def open_container(file: File) -> Iterator[InputContainer]:
     with open_file(file) as opened:
         try:
             container = av.open(opened, "r", container_options={"protocol_whitelist": "none"}, **LENIENT_TAGS)
-        except MemoryError:
-            raise
         except (av.FFmpegError, EOFError) as error:
+            if isinstance(error, MemoryError):
+                check_memory()
             raise VideoError(f"{name} {_why_unreadable(opened)}") from error
         except OSError as error:
             if error.errno == errno.EINVAL:  # FFmpeg has sought to a place that the file does not have
@@ -75,6 +77,15 @@ def open_container(file: File) -> Iterator[InputContainer]:
             raise unreadable(name, error) from error
         with container:
             yield container
+
+
+def check_memory() -> None:
+    """Raise MemoryError if this process is nearly out of memory.
+
+    FFmpeg's errors do not tell: a damaged index may ask for gigabytes, and a decoder may report a lack of
+    memory as broken data.
+    """
+    np.empty(SPARE_BYTES, np.uint8)  # never written to, so it costs nothing
 
 
 def unreadable(name: str, error: OSError) -> VideoError:

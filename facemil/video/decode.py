@@ -26,6 +26,7 @@ from facemil.errors import InputError, VideoError
 from facemil.video.container import (
     MAX_PIXELS,
     File,
+    check_memory,
     check_size,
     film_stream,
     is_seekable,
@@ -40,7 +41,6 @@ from facemil.video.packets import MAX_REORDER, PARAMS, Demuxer, ignoring_damage,
 SKIPPING_CODECS = ("h264", "hevc")  # the others are cheap already, or have nothing that can be left out
 PROGRESSIVE = (0, 1)  # AVFieldOrder: unknown, progressive
 DEFAULT_RATE = 25  # frames a second, where nothing tells the rate
-SPARE_BYTES = 64 << 20  # a process that cannot get this much has run out of memory
 CUT_SHORT = "the file is cut short or damaged"
 SOURCES = "a video is a path, a binary file or an iterable of (seconds, RGB array)"
 
@@ -284,8 +284,7 @@ class StreamDecoder:
         return []
 
     def _note_broken_picture(self, time: float) -> None:
-        # Some decoders report a lack of memory as broken data. If that is the cause, this raises MemoryError.
-        np.empty(max(SPARE_BYTES, 16 * self._codec.width * self._codec.height), np.uint8)
+        check_memory()
         self._check.note(time)
 
 

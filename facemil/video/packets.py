@@ -18,7 +18,7 @@ from av.container import InputContainer
 from av.format import Flags
 from av.stream import Stream
 
-from facemil.video.container import MAX_JUMP_SECONDS, declared_seconds, format_of, unreadable
+from facemil.video.container import MAX_JUMP_SECONDS, check_memory, declared_seconds, format_of, unreadable
 from facemil.video.damage import DamageCheck
 
 INDEXED_FORMATS = ("mov", "matroska", "mxf")
@@ -122,7 +122,7 @@ class Demuxer:
     def _packets(self) -> Iterator[Packet]:
         failures = 0
         while failures < PARAMS.max_retries:
-            with ignoring_damage():
+            with ignoring_damage(is_demuxing=True):
                 for packet in self._container.demux():
                     if packet.size:
                         failures = 0
@@ -139,12 +139,14 @@ class Demuxer:
 
 
 @contextmanager
-def ignoring_damage() -> Iterator[None]:
+def ignoring_damage(*, is_demuxing: bool = False) -> Iterator[None]:
     """Suppress the errors that a damaged file causes. A lack of memory, or a failing disk, is not one."""
     try:
         yield
-    except MemoryError:
-        raise
+    except av.error.MemoryError:
+        if not is_demuxing:
+            raise
+        check_memory()  # a damaged index may give a packet any size
     except av.FFmpegError:
         pass
     except OSError as error:

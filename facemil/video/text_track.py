@@ -140,7 +140,7 @@ def _read_tracks(container: InputContainer, name: str) -> dict[int, list[Event]]
         if stream.index not in samples:
             stream.discard = av.stream.Discard.all
     origin = (container.start_time or 0) / av.time_base
-    with ignoring_damage():  # the reader of the pictures reports it
+    with ignoring_damage(is_demuxing=True):  # the reader of the pictures reports it
         for packet in container.demux(streams):
             if packet.size and packet.pts is not None and _may_hold_text(packet):
                 start = packet.pts * float(packet.time_base) - origin

@@ -133,6 +133,13 @@ def test_a_failing_disk_is_an_error_and_no_damage(source):
         read(Failing(source.read_bytes()))
 
 
+def test_an_index_that_asks_for_gigabytes_is_damage_and_no_lack_of_memory(source):
+    data = bytearray(remuxed(source, "mp4"))
+    fortieth_size = data.index(b"stsz") + 16 + 4 * 40
+    data[fortieth_size : fortieth_size + 4] = b"\x3f\xff\xff\xff"
+    assert damage_of(data)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="limits memory as Linux does")
 @pytest.mark.parametrize("codec", ["libx264", "mpeg4"])
 def test_a_lack_of_memory_is_an_error_and_no_damage(shot, save, tmp_path, codec):
