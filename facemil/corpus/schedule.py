@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from facemil._threads import thread_count, usable_cores
 from facemil.corpus.folder import temporary
-from facemil.corpus.worker import Job, Outcome, Position, Split, Worker, one_line
+from facemil.corpus.worker import ALIVE, Job, Outcome, Position, Split, Worker, one_line
 from facemil.errors import Cancelled, FacemilError, InputError, StoreError
 from facemil.video.parts import Span
 
@@ -100,8 +100,8 @@ class Schedule:
         def report(job: Job, news: Outcome | Split | Position) -> None:
             if isinstance(news, Outcome):
                 outcomes[job.episode] = news
-            elif isinstance(news, Position):
-                positions[job.episode] = max(positions.get(job.episode, news), news, key=_how_far)
+            elif isinstance(news, Position) and news != ALIVE:
+                positions[job.episode] = news
             if self.progress:
                 seconds, total = positions.get(job.episode, (0.0, None))
                 is_done = job.episode in outcomes
@@ -140,10 +140,6 @@ class Schedule:
                 events = _on_processes(queue.take, processes, self.timeout)
             for event in stack.enter_context(closing(events)):
                 yield event and queue.handle(*event)
-
-
-def _how_far(position: Position) -> tuple[float, float]:
-    return position.seconds, position.total or 0
 
 
 @dataclass

@@ -56,6 +56,9 @@ class Position(NamedTuple):
     total: float | None  # its length, if that is known yet
 
 
+ALIVE = Position(0.0, None)  # from a worker that is busy, but has no new position
+
+
 class Outcome(NamedTuple):
     """How a job ended. What it found is in the store, under the fingerprint."""
 
@@ -98,7 +101,7 @@ class Job:
 
     def run(self, progress: Report) -> Outcome | Split:
         """Do each step whose result the store lacks."""
-        fingerprint = self.store.fingerprint(self.video, lambda: progress(0.0, None))
+        fingerprint = self.store.fingerprint(self.video, lambda: progress(*ALIVE))
         if self.span:
             self._read_span(fingerprint, self.span, progress)
             return Outcome(fingerprint)
@@ -174,7 +177,7 @@ class _WatchedFile(io.FileIO):
     def read(self, size: int | None = -1) -> bytes:
         if time.monotonic() > self._next_report:
             self._next_report = time.monotonic() + ALIVE_SECONDS
-            self._progress(0.0, None)
+            self._progress(*ALIVE)
         return super().read(size)
 
 
