@@ -49,7 +49,7 @@ RELEASE_TAG = re.compile(
 # Words that say what kind of file this is, and not which video it is for.
 DIALOGUE_WORDS = frozenset((
     "sub", "subs", "subtitle", "subtitles", "caption", "captions", "transcript", "transcripts", "script",
-    "scripts", "screenplay", "dialogue",
+    "scripts", "screenplay", "dialogue", "srt", "vtt",
 ))  # fmt: skip
 FLAGS = frozenset((
     "forced", "foreign", "sdh", "cc", "hi", "default", "full", "auto", "simplified", "traditional", "latin",

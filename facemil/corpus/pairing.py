@@ -104,6 +104,81 @@ def pair(
     return found
 
 
+class _Tree:
+    """Reads each file's name together with its folders, as in Goat (2020)/Season 1/Episode 2.mkv."""
+
+    def __init__(self, videos: Collection[Path], sidecars: Collection[Path]) -> None:
+        self.folder = cache(self._read_folder)
+        self.video_folders = {self.folder(video.parent) for video in videos}
+        self._paths_with_videos = {path for folder in self.video_folders for path in folder.paths}
+        self._shows = self._find_shows(videos, sidecars)
+
+    def home(self, folder: _Folder) -> Path | None:
+        """The nearest folder, from this one up, with a video somewhere under it."""
+        return next((above for above in folder.paths if above in self._paths_with_videos), None)
+
+    def video(self, path: Path) -> _File:
+        name = parse_name(path.stem)
+        folder_name = self.folder(path.parent).names[0]
+        if folder_name.is_explicit and not name.is_explicit:  # a download may be named by its folder only
+            name = replace(folder_name, part=name.part)
+        return self.file(path, name)
+
+    def file(self, path: Path, name: FileName) -> _File:
+        """Fill in the season, the show and its year from the folders, where `name` leaves them out."""
+        folder = self.folder(path.parent)
+        if name.season is None and folder.season is not None:
+            # In the folder of season 1, episode 104 is its fourth.
+            episodes = [each % 100 if each // 100 == folder.season else each for each in name.episodes]
+            name = replace(name, season=folder.season, episodes=tuple(episodes))
+        for above, show in zip(folder.paths, folder.names, strict=True):
+            is_show = show.title in self._shows or f"({show.year})" in above.name
+            if is_show and name.title in ("", show.title):
+                year = name.year or show.year
+                country = name.country or show.country
+                name = replace(name, title=show.title, year=year, country=country)
+        return _File(path, folder, name)
+
+    def _read_folder(self, path: Path) -> _Folder:
+        paths: tuple[Path, ...] = (path,)
+        names: tuple[FileName, ...] = (parse_folder_name(path.name),)
+        if path.parent != path:
+            above = self.folder(path.parent)
+            paths += above.paths
+            names += above.names
+        seasons = (name.season for name in names[:SEASON_LEVELS] if name.season is not None)
+        titles = frozenset(name.title for name in names if name.title)
+        return _Folder(paths, names, titles, next(seasons, None))
+
+    def _find_shows(self, videos: Collection[Path], sidecars: Collection[Path]) -> set[str]:
+        """The titles that are known to be shows. Any other folder's title may as well be "downloads"."""
+        shows = {parse_name(path.stem).title for path in (*videos, *sidecars)} - {""}
+
+        # In a library of several shows, each has a folder of seasons.
+        seasons = [folder for folder in self.video_folders if folder.names[0].season is not None]
+        above_seasons = {folder.names[0].title or folder.names[1].title for folder in seasons} - {""}
+        if len(above_seasons) > 1:
+            shows |= above_seasons
+
+        # A folder of sidecars is a show's too, if it lies beside a show's folder. Transcripts get the
+        # benefit of the doubt beside videos, because a wrong one is noticed when it is aligned.
+        parents_of_shows = {
+            path.parent for path in self._paths_with_videos if parse_folder_name(path.name).title in shows
+        }
+        siblings = defaultdict(set)
+        for folder, is_subtitles in {(self.folder(path.parent), _is_subtitles(path)) for path in sidecars}:
+            for path, name in zip(folder.paths, folder.names, strict=True):
+                if path in self._paths_with_videos:
+                    break
+                if not name.title or is_only_tags(name.title):
+                    continue
+                if path.parent not in self._paths_with_videos:
+                    siblings[path.parent].add(name.title)
+                elif is_subtitles and path.parent in parents_of_shows:
+                    shows.add(name.title)
+        return shows.union(*(titles for titles in siblings.values() if titles & shows))
+
+
 class _VideoIndex:
     """The videos, listed under each name that a sidecar may know them by, and each folder above them."""
 
@@ -115,17 +190,11 @@ class _VideoIndex:
         originals: Mapping[Path, Path],
     ) -> None:
         self._originals = originals
-        self._folder = cache(self._read_folder)
-        video_names = {video: self._video_name(video) for video in videos}
-        video_folders = {self._folder(video.parent) for video in videos}
-        self._folders_with_videos = {path for folder in video_folders for path in folder.paths}
-        sidecar_folders = {self._folder(sidecar.parent) for sidecar in sidecars}
-        names = [*video_names.values(), *(parse_name(sidecar.stem) for sidecar in sidecars)]
-        self._shows = self._find_shows(names, video_folders, sidecar_folders)
-        files = [self._with_folders(video, name) for video, name in video_names.items()]
+        self._tree = tree = _Tree(videos, sidecars)
+        files = [tree.video(video) for video in videos]
         self._video_titles = {file.name.title for file in files} - {""}
-        self._video_labels = self._video_titles.union(*(folder.titles for folder in video_folders))
-        homes = set(map(self._home, sidecar_folders))
+        self._video_labels = self._video_titles.union(*(folder.titles for folder in tree.video_folders))
+        homes = {tree.home(tree.folder(sidecar.parent)) for sidecar in sidecars}
 
         # By (place, key). A place is the video's own `_Folder`, the path of a folder above it, or a title.
         self._videos: dict[tuple[Hashable, _Key], list[_File]] = defaultdict(list)
@@ -141,8 +210,8 @@ class _VideoIndex:
 
     def videos_for(self, path: Path) -> list[_Match]:
         """The sidecar's video. It has several if they are one episode, or if it is a double transcript."""
-        folder = self._folder(path.parent)
-        home = self._home(folder)
+        folder = self._tree.folder(path.parent)
+        home = self._tree.home(folder)
         if home is None:
             return []
         for looseness, (sidecar, keys) in enumerate(self._guesses(path, folder, home)):
@@ -156,27 +225,23 @@ class _VideoIndex:
                 ]
         return []
 
-    def _home(self, folder: _Folder) -> Path | None:
-        """The nearest folder, from this one up, with a video somewhere under it."""
-        return next((above for above in folder.paths if above in self._folders_with_videos), None)
-
     def _guesses(self, path: Path, folder: _Folder, home: Path) -> Iterator[tuple[_File, list[_Key]]]:
         """Each reading of the sidecar's name, with the keys of its video. The closest match comes first."""
         stems = shorter_stems(folded(path.stem))
         for stem in stems:
-            yield self._with_folders(path, parse_name(stem)), [_Key("stem", stem)]
+            yield self._tree.file(path, parse_name(stem)), [_Key("stem", stem)]
 
         names_no_video = is_only_tags(stems[0])
         if not names_no_video:
             for stem in stems:
-                sidecar = self._with_folders(path, parse_name(stem))
+                sidecar = self._tree.file(path, parse_name(stem))
                 yield sidecar, [_Key("title", sidecar.name.plain)]
                 yield from ((sidecar, keys) for keys in _episode_keys(sidecar))
             if film := FILM_AND_LABEL.match(stems[0]):
-                yield self._with_folders(path, parse_name(film[1])), [_Key("stem", film[1])]
+                yield self._tree.file(path, parse_name(film[1])), [_Key("stem", film[1])]
 
         if path.parent != home and not parse_name(stems[0]).is_explicit:  # as in Subs/NAME/English.srt
-            sidecar = self._with_folders(path, parse_name(path.parent.name))
+            sidecar = self._tree.file(path, parse_name(path.parent.name))
             yield sidecar, [_Key("stem", folded(path.parent.name))]
             yield sidecar, [_Key("title", sidecar.name.plain)]
             if sidecar.name.is_explicit:
@@ -184,7 +249,7 @@ class _VideoIndex:
 
         folders_between = folder.names[: folder.paths.index(home)]
         if names_no_video and all(not name.title or is_only_tags(name.title) for name in folders_between):
-            yield self._with_folders(path, FileName("")), [ANY_VIDEO]
+            yield self._tree.file(path, FileName("")), [ANY_VIDEO]
 
     def _fitting(self, sidecar: _File, home: Path, key: _Key) -> list[_File]:
         """The videos under `home` that are listed under `key`, and that nothing speaks against."""
@@ -244,64 +309,6 @@ class _VideoIndex:
             which = (name.title, name.season, name.episodes) if name.is_explicit else (name.plain, name.year)
             episodes.add((video.folder, which, name.part if _is_subtitles(sidecar) else ""))
         return len(episodes) == 1 and len(videos) <= MAX_TIED_VIDEOS
-
-    def _read_folder(self, path: Path) -> _Folder:
-        paths: tuple[Path, ...] = (path,)
-        names: tuple[FileName, ...] = (parse_folder_name(path.name),)
-        if path.parent != path:
-            above = self._folder(path.parent)
-            paths += above.paths
-            names += above.names
-        seasons = (name.season for name in names[:SEASON_LEVELS] if name.season is not None)
-        titles = frozenset(name.title for name in names if name.title)
-        return _Folder(paths, names, titles, next(seasons, None))
-
-    def _video_name(self, video: Path) -> FileName:
-        """A download may have the episode's name on its folder only."""
-        name = parse_name(video.stem)
-        folder_name = self._folder(video.parent).names[0]
-        if folder_name.is_explicit and not name.is_explicit:
-            return replace(folder_name, part=name.part)
-        return name
-
-    def _find_shows(
-        self, file_names: list[FileName], video_folders: set[_Folder], sidecar_folders: set[_Folder]
-    ) -> set[str]:
-        """The titles that are known to be shows. A folder's title may as well be "downloads"."""
-        shows = {name.title for name in file_names}
-        # In a library of several shows, each has a folder of seasons.
-        in_seasons = [folder for folder in video_folders if folder.names[0].season is not None]
-        above_seasons = {folder.names[0].title or folder.names[1].title for folder in in_seasons}
-        if len(above_seasons) > 1:
-            shows |= above_seasons
-        # So are the folders beside a show's, in a tree that holds only sidecars.
-        siblings = defaultdict(set)
-        for folder in sidecar_folders:
-            for name, parent in zip(folder.names, folder.paths[1:], strict=False):
-                if parent in self._folders_with_videos:
-                    break
-                siblings[parent].add(name.title)
-        shows.discard("")
-        return shows.union(*(titles for titles in siblings.values() if titles & shows)) - {""}
-
-    def _with_folders(self, path: Path, name: FileName) -> _File:
-        """Fill in what the name leaves out from the folders, as in Goat (2020)/Season 1/Episode 2."""
-        folder = self._folder(path.parent)
-        if name.season is None and folder.season is not None:
-            # In the folder of season 1, episode 104 is its fourth.
-            episodes = tuple(
-                number % 100 if number // 100 == folder.season else number for number in name.episodes
-            )
-            name = replace(name, season=folder.season, episodes=episodes)
-        for above, show in zip(folder.paths, folder.names, strict=True):
-            is_show = show.title in self._shows or f"({show.year})" in above.name
-            if is_show and name.title in ("", show.title):
-                name = replace(
-                    name, title=show.title, year=name.year or show.year, country=name.country or show.country
-                )
-                if name.year:
-                    break
-        return _File(path, folder, name)
 
 
 def _video_keys(video: _File, *, is_extra: bool) -> set[_Key]:
