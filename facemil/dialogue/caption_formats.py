@@ -34,6 +34,7 @@ DRAFT_NAMESPACE = re.compile(r"^\{http://www\.w3\.org/20\d\d/\d\d/ttaf1")  # DFX
 LOOSE_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d\d?):)?(\d{1,9}(?:[.,]\d{1,9})?)")
 LOOSE_FRAMES = re.compile(r"(?<=^\d\d:\d\d:\d\d)[:;](\d\d)(?:\.\d+)?$")  # drop frames, or sub-frames
 STANDARD_TIME = re.compile(r"\d{2,4}:[0-5]\d:[0-5]\d(?:[.:]\d{1,9})?|\d{1,20}(?:\.\d{1,20})?(?:[hmsft]|ms)")
+NO_WORDS = re.compile(r"\s?(?:<v [^<>]*>\s?)?")
 
 MAX_SAMI_LANGUAGES = 20
 SAMI_ROOT = re.compile(r"<sami[\s>]|<sync\s+start\s*=", re.IGNORECASE)
@@ -174,8 +175,9 @@ def _timed_document_events(document: Any) -> list[Event]:
         pieces, pending = [], ""
         for child in paragraph:
             for leaf, leaf_start, leaf_end in timed(child, start, end, (model.Text, model.Br)):
-                pending += "\n" if isinstance(leaf, model.Br) else re.sub(r"\s+", " ", leaf.get_text())
-                if pending.strip() and not re.fullmatch(r"\s*<v [^<>]*>\s*", pending):
+                text = "\n" if isinstance(leaf, model.Br) else re.sub(r"\s+", " ", leaf.get_text())
+                pending += text  # spaces, line breaks and voice tags take the times of the next words
+                if not NO_WORDS.fullmatch(text):
                     pieces.append((leaf_start, leaf_end, pending))
                     pending = ""
         for piece_end, run in groupby(pieces, key=lambda piece: piece[1]):

@@ -15,12 +15,14 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from math import inf
 from typing import NamedTuple
 
 from facemil.dialogue import vocabulary
 from facemil.dialogue.text import BRACKETED, fold, without_brackets
 
+CACHE_SIZE = 4096  # candidates: each is parsed in several steps
 NAME_WORD = re.compile(r"[^\s.,#\"“”]+")
 BETWEEN_NAMES = re.compile(
     r"\s(?:and|et|und|y|и)\s|[&/+、]|,(?! ?(?:[js]r|m\.?d|ph\.?d|esq)\b)", re.IGNORECASE
@@ -30,7 +32,7 @@ CONTINUED = re.compile(r"\s(?:cont'?d|cont|continued|continuing)\.?$", re.IGNORE
 VOICE_OF = re.compile(r"^voice of |'s voice$", re.IGNORECASE)
 NAME_START = re.compile(r"[^\W\d_]|\d+(?:st|nd|rd|th) ", re.IGNORECASE)  # a letter, or as in `2nd Guard`
 NOT_IN_A_NAME = re.compile(r"[!?;:=<>|()\[\]{}♪@*~。！？，]|\.\.|--")
-MARKS = " *_#=^+•·@>|†►▶"  # beside a name: emphasis, bullets, and a script's marks of revision
+MARKS = " *_#=^+•·@>|/†►▶"  # beside a name: emphasis, bullets, and a script's marks of revision
 NUMBERED = re.compile(r"(.*?) ?(#|(?<= ))(\d{1,4})")
 # As diarisers write them: SPEAKER_01, Speaker 2, Speaker B, spk_0, S1 or Guest-1.
 VOICE_LABEL = re.compile(
@@ -117,6 +119,7 @@ def find_labels(uses: Mapping[Candidate, int], spoken: Iterable[str] = ()) -> di
     return labels
 
 
+@lru_cache(CACHE_SIZE)
 def parse_label(text: str) -> Label | None:
     """Read a label such as `ANN (V.O.)` or `Ann and Bo`. Returns None if the text has not that shape."""
     name = _bare_name(text)
@@ -147,9 +150,12 @@ def uses_needed(candidate: Candidate) -> float:
     if place is Place.FIELD:
         return inf if words and vocabulary.HEADINGS.issuperset(words) else 1
     if parse_label(text) is None:  # such as `007`, or `???` for nobody
-        may_be_odd = place in (Place.COLON, Place.LINE_START) and text.count(" ") < 3
+        is_short, has_no_lower_case = text.count(" ") < 3, name == name.upper()
+        may_be_odd = is_short and (place is Place.LINE_START or (place is Place.COLON and has_no_lower_case))
         return PARAMS.unlikely_uses if may_be_odd else inf
     needed = _uses_needed_as_prose(words, place)
+    if place is Place.COLON and needed == PARAMS.unlikely_uses and not name.isupper():
+        return inf  # people often say "Listen:", where a label in subtitles would be `YOU:`
     return max(needed, _uses_needed_as_sound(name, words)) if place is Place.BRACKETS else needed
 
 
@@ -195,6 +201,7 @@ def candidate_key(text: str) -> str:
     return name_key(_bare_name(text)) or text
 
 
+@lru_cache(CACHE_SIZE)
 def _bare_name(text: str) -> str:
     """A label without its directions and marks."""
     name = without_brackets(text.replace("’", "'")).strip(MARKS)
@@ -325,7 +332,8 @@ def _name_before_manner(candidate: Candidate, known: set[str]) -> Label | None:
         label = parse_label(name)
         if not label or not label.name or not _is_manner(manner, name, candidate.place):
             continue
-        if name_key(name) in known or (candidate.place is Place.BRACKETS and _looks_like_name(name, manner)):
+        after_comma = words[length - 1].endswith(",")
+        if name_key(name) in known or _looks_like_name(name, manner, candidate.place, after_comma):
             return Label(name, _is_visible(candidate.text))
     return None
 
@@ -339,7 +347,7 @@ def _is_manner(text: str, name: str, place: Place) -> bool:
         return name.lower() not in vocabulary.ROLES  # `Man in hat` is not the Man
     if place is Place.BRACKETS:
         return (text[0].islower() and not name[0].islower()) or _is_english_manner(first, text)
-    return vocabulary.SOUND.fullmatch(first) is not None and first.endswith(("s", "ing", "ly"))
+    return vocabulary.VOCAL_ACTION.fullmatch(first) is not None
 
 
 def _is_english_manner(word: str, written: str) -> bool:
@@ -347,14 +355,21 @@ def _is_english_manner(word: str, written: str) -> bool:
     return not written.istitle() and _kind_of_word(word) in ("manner", "plural or verb")
 
 
-def _looks_like_name(name: str, manner: str) -> bool:
-    """Whether a name that never stands alone is one all the same: `Osvald` in `[Osvald sighs]`."""
-    first, *others = name_words(manner)
-    is_english = _kind_of_word(first) == "manner" or (first == "in" and bool(others))
-    is_unknown = all(_kind_of_word(word) == "unknown" for word in name_words(name))
-    is_device = name.lower() in vocabulary.HEARD_ONLY
-    is_likely = _has_capitals(name) and uses_needed(Candidate(name, Place.BRACKETS)) <= PARAMS.doubtful_uses
-    return is_english and is_unknown and is_likely and not is_device
+def _looks_like_name(name: str, manner: str, place: Place, after_comma: bool) -> bool:
+    """Whether a name that never stands alone is one all the same: `Ingrid` in `[Ingrid sighs]`."""
+    words = name_words(name)
+    if not _has_capitals(name) or words[-1] in vocabulary.HEARD_ONLY or words[-1].endswith("'s"):
+        return False
+    if uses_needed(Candidate(name, place)) > PARAMS.doubtful_uses:
+        return False
+    first, *others = manner.lower().split()
+    is_vocal = vocabulary.VOCAL_ACTION.fullmatch(first) is not None
+    if place is not Place.BRACKETS:
+        return is_vocal and not manner.istitle()  # `Ann Sings` may be a whole name
+    # Things make sounds too, as in `[Cellphone rings]`, but only people have a manner of speaking.
+    is_human = is_vocal or first.endswith("ly") or (first == "in" and bool(others)) or after_comma
+    is_proper = words[0] in vocabulary.HONORIFICS or all(_kind_of_word(word) == "unknown" for word in words)
+    return is_human and is_proper
 
 
 def _surname_first(candidate: Candidate, known: set[str], key_uses: Counter[str]) -> Label | None:
@@ -362,6 +377,8 @@ def _surname_first(candidate: Candidate, known: set[str], key_uses: Counter[str]
     name = _bare_name(candidate.text)
     parts = SURNAME_FIRST.fullmatch(name)
     if not parts or not BETWEEN_NAMES.search(name) or any(name_key(part) in known for part in parts.groups()):
+        return None
+    if _has_capitals(parts[1]) != _has_capitals(parts[2]):  # as in `Ann, nervous`
         return None
     comes_back = key_uses[name_key(name)] >= PARAMS.doubtful_uses and name_key(name) in known
     if candidate.place is not Place.FIELD and not comes_back:

@@ -29,9 +29,10 @@ COLON_LABEL = re.compile(
 )
 # `[Ann]` or `(Ann)`, perhaps with a bracket inside: a direction, or how a Japanese name is read.
 IN_BRACKETS = r"[^\[\]()（）【】\n]"
+SOUND_BEFORE = r"(?:[\[(][a-z ]{1,50}[\])] *(?=[\[(][A-Z]))?"  # as in `[sighs] [Ann]`
 INNER_BRACKET = rf"[(（]{IN_BRACKETS}{{1,30}}[)）]{IN_BRACKETS}{{0,30}}"
 BRACKET_LABEL = re.compile(
-    rf"^ *[\[(（【]({IN_BRACKETS}{{1,50}}(?:{INNER_BRACKET}){{0,2}})[\])）】]:?", re.MULTILINE
+    rf"^ *{SOUND_BEFORE}[\[(（【]({IN_BRACKETS}{{1,50}}(?:{INNER_BRACKET}){{0,2}})[\])）】]:?", re.MULTILINE
 )
 HAS_WORDS = re.compile(r"\w")
 UNFINISHED = re.compile(r"(?:[\w,;:]|\.\.\.|…)$")
@@ -173,7 +174,10 @@ def _take_voice_tag(part: str) -> tuple[Candidate | None, str]:
 
 def _candidates(part: str) -> list[tuple[Candidate, re.Match]]:
     found = [(Candidate(match[1], Place.COLON), match) for match in COLON_LABEL.finditer(part)]
-    found += [(Candidate(match[1], Place.BRACKETS), match) for match in BRACKET_LABEL.finditer(part)]
+    found += [
+        (Candidate(match[1].removesuffix(":"), Place.BRACKETS), match)
+        for match in BRACKET_LABEL.finditer(part)
+    ]
     return sorted(found, key=lambda pair: pair[1].start())
 
 

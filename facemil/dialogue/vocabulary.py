@@ -90,20 +90,24 @@ COMMON = NOT_NAMES | PREPOSITIONS | _words("""
 
 # The stems of what subtitles put in brackets: sounds, and manners of speaking.
 _NOISES = """
-    accent alarm angri applaud applause aside bang bark beat beep bell blare? blow breathe? buzz cackle?
-    calm chant chatter cheer chime? chinese chirp choke? chuckle? clamou?r clang clank clap clatter clear
-    click clink close? commotion continue? cough crack crash creak cries crowd cry ding distant distorted
-    dog door doorbell echo engine english exclaim exhale? explode? explosion fade? firm footstep foreign
-    french gasp gentl german giggle? glass groan growl grunt gulp gunfire gunshot hiss honk horn howl hum
-    imitate? inaudible indistinct inhale? italian japanese knock korean language laugh laughter loud mimic
-    moan mouth muffle? mumble? murmur music mutter nervous noise open pant pause? phone play quiet read rev
-    ring roar rumble? russian rustle? sad sarcastic sarcastical scoff scream screech shatter shout shriek
-    shush sigh silence sing singsong siren slam slur snarl sneeze? snicker sniff sniffle? snore? snort sob
-    soft song sound spanish speak splash squeak squeal stammer static stutter swallow talk tap telephone
-    theme thud thump thunder tick tire wail water weak weep wheeze? whimper whine? whir whisper whistle?
-    whoop wince? wind yawn yell yelp
+    accent alarm angri applaud applause aside bang bark beat beep bell blare? blow buzz cackle? calm chatter
+    chime? chinese chirp clamou?r clang clank clap clatter click clink close? commotion crack crash creak
+    crowd ding distant distorted dog door doorbell echo engine english explode? explosion fade? firm
+    footstep foreign french gentl german glass growl gunfire gunshot hiss honk horn howl hum inaudible
+    indistinct italian japanese knock korean language laughter loud muffle? music nervous noise open phone
+    play quiet rev ring roar rumble? russian rustle? sad sarcastic sarcastical screech shatter silence
+    singsong siren slam snarl soft song sound spanish splash squeak squeal static tap telephone theme thud
+    thump thunder tick tire wail water weak whine? whir whistle? whoop wind yelp
 """
-SOUND = re.compile(rf"(?:{'|'.join(_NOISES.split())})(?:[bgmpr]?(?:ing|ed)|e?s|ly)?")
+# Those that only a person makes.
+_VOCAL = """
+    breathe? chant cheer choke? chuckle? clear continue? cough cries cry exclaim exhale? gasp giggle? groan
+    grumble? grunt gulp hesitate? imitate? inhale? laugh mimic moan mouth mumble? murmur mutter pant pause?
+    read say scoff scream shout shriek shush sigh sing slur sneeze? snicker sniff sniffle? snore? snort sob
+    speak stammer stutter swallow talk weep wheeze? whimper whisper wince? yawn yell
+"""
+SOUND = re.compile(rf"(?:{'|'.join((_NOISES + _VOCAL).split())})(?:[bgmpr]?(?:ing|ed)|e?s|ly)?")
+VOCAL_ACTION = re.compile(rf"cries|(?:{'|'.join(_VOCAL.split())})(?:[br]?ing|e?s)")
 
 # The same in the other main languages of subtitles. A word that ends in * may go on.
 _FOREIGN_NOISES = """

@@ -190,3 +190,8 @@ def test_webvtt_with_tabs_and_with_times_in_its_text(read):
     text = "Open from 09:00:00.000 to 17:00:00.000"
     lines = read(f"WEBVTT\n\n00:01.000\t-->\t00:03.000\tline:0\n{text}\n\n00:04.000 --> 00:05.000\n1984\n")
     assert list(zip(lines.start, lines.end, lines.text, strict=True)) == [(1, 3, text), (4, 5, "1984")]
+
+
+def test_sami_with_no_cues_holds_no_speech(read):
+    with pytest.raises(DialogueError, match="no speech"):
+        read("<SAMI><BODY></BODY></SAMI>")

@@ -74,9 +74,15 @@ def test_a_sound_is_a_name_if_people_are_called_by_it(play, read):
         ("[Ann (crying)] ", "Ann"),
         ("Ann, whispering: ", "Ann"),
         ("[Ingrid laughs] ", "Ingrid"),
+        ("[Ingrid, nervous] ", "Ingrid"),
+        ("[Dr. Marsh softly] ", "Dr. Marsh"),
+        ("INGRID WHISPERS: ", "Ingrid"),
+        ("[sighs] [Ann] ", "Ann"),
         ("[Ann, Bo] ", ""),
         ("[Ann and Bo laugh] ", ""),
         ("[Ann's phone rings] ", ""),
+        ("[Cellphone rings] ", ""),
+        ("[Jazzy music] ", ""),
         ("[TV playing] ", ""),
         ("[Door opens] ", ""),
     ],
@@ -120,3 +126,9 @@ def test_a_direction_before_a_colon_is_no_character(label, gap, play, read):
         lines.insert(place, f"{label}: Ann says, '{play.texts[place]}'")
         del lines[place + 1]
     assert read(play.subtitles, gap.join(lines)).names == ["Ann", "Bo", "Dr. Marsh"]
+
+
+@pytest.mark.parametrize("opening", ["Listen", "One rule", "Okay, look", "Guess what?"])
+def test_words_that_people_often_say_before_a_colon_stay_in_their_line(opening, play, read):
+    cues = [f"{opening}: {text}" for text in play.texts]
+    assert list(read(play.subrip([*cues, *labelled(play, "{}: ", play.speakers)])).text[:10]) == cues

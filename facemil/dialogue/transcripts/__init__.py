@@ -31,8 +31,8 @@ TRANSCRIPT_SUFFIXES = (
     ".pdf",
 )
 
-# One time, or two, at the start of a line. A line that holds nothing else goes whole.
-TIMES = rf"^[ \t]{{0,40}}{TIME_CODE}(?:[ \t>–—-]{{1,9}}{TIME_CODE})?"
+# One time, or two, at the start of a line or after its number. A line that holds nothing else goes whole.
+TIMES = rf"^[ \t]{{0,40}}(?:\d{{1,5}}[ \t]{{1,9}})?{TIME_CODE}(?:[ \t>–—-]{{1,9}}{TIME_CODE})?"
 LEADING_TIMES = re.compile(rf"{TIMES}(?:[ \t]*\n|[ \t|:–—-]+)", re.MULTILINE)
 # The places where a line break was lost: before `[Scene:`, and between a sentence and a label.
 RUN_ON_SCENE = re.compile(r"(?<=\S) *(?=\[scene:)", re.IGNORECASE)
@@ -87,7 +87,7 @@ def _restore_line_breaks(text: str) -> str:
 
 
 def _count_labels(speeches: list[Speech]) -> int:
-    return sum(not speech.unlabelled for speech in speeches)
+    return sum(bool(speech.label.name) and not speech.unlabelled for speech in speeches)
 
 
 def _has_speakers(speeches: list[Speech]) -> bool:

@@ -11,14 +11,15 @@ from facemil.dialogue.speakers import Candidate, Label, Place, candidate_key, fi
 from facemil.dialogue.transcripts.speeches import PARAMS, Speech, ends_sentence, indent
 
 # A bullet, a line number or a direction may come before the label.
-PREFIX = r"\s*(?:[-•>–—]+ *|\d+[.)]?\s+|\[[^\[\]]{1,200}\] +)?"
+PREFIX = r"\s*(?:[-•>–—|]+ *|\d+[.)]?\s+|\[[^\[\]]{1,200}\] +)?"
 # Words with single spaces between them, and directions in brackets.
 LABEL = r"((?:[^\s:：()\[\]]|[ ](?! )|\([^()]{0,200}\)|\[[^\[\]]{0,200}\]){1,70}?)"
-SHORT_LABEL = r"((?:(?:mrs?|ms|dr)\. )?[^\W\d][\w'-]{1,20}(?: [\w'-]{1,20})?(?: \([^()]{0,200}\))?)"
+SHORT_LABEL = r"((?:(?:mrs?|ms|dr)\. )?+[^\W\d][\w'-]{1,20}(?: [\w'-]{1,20})?(?: \([^()]{0,200}\))?)"
+BRACKET_STYLE = re.compile(r"\s*[\[<【]([^\[\]<>【】]{1,70})[\]>】]:?")  # [Ann] Hi
 STYLES = [
     re.compile(rf"{PREFIX}{LABEL}\s*[:：](?!//|(?<=\d:)\d)"),  # Ann: Hi
-    re.compile(rf"{PREFIX}{LABEL} ?(?:\t| {{2}}| [–—-]+ |[–—])"),  # Ann - Hi, or two columns
-    re.compile(r"\s*[\[<【]([^\[\]<>【】]{1,70})[\]>】]:?(?=\s*\S)"),  # [Ann] Hi
+    re.compile(rf"{PREFIX}{LABEL} ?(?:\t| {{2}}| (?:[–—-]+|\||>>) |[–—])"),  # Ann - Hi, or two columns
+    BRACKET_STYLE,
     re.compile(r"\s*([^\s「『]{1,20})\s*(?=[「『])"),  # Ann「Hi」
     re.compile(rf"\s*{SHORT_LABEL}\. (?=\s*\S)", re.IGNORECASE),  # ANN. Hi
 ]
@@ -39,8 +40,7 @@ def labelled_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
     """
     excluded = _inside_brackets(lines) | scenes
     numbered = [(number, line) for number, line in enumerate(lines) if line and number not in excluded]
-    sample = numbered[:: len(numbered) // PARAMS.sample_lines + 1]
-    style = max(STYLES, key=lambda style: _count_returns(_openings(sample, style)))
+    style = _best_style(numbered[:: len(numbered) // PARAMS.sample_lines + 1])
     openings = _openings(numbered, style)
     labels = _labels(openings, lines)
 
@@ -78,11 +78,22 @@ def _inside_brackets(lines: list[str]) -> set[int]:
 
 
 def _openings(lines: list[tuple[int, str]], style: re.Pattern) -> dict[int, _Opening]:
+    place = Place.BRACKETS if style is BRACKET_STYLE else Place.LINE_START
     openings = {}
     for number, line in lines:
         if match := style.match(line[:SEARCHED_LENGTH]):
-            openings[number] = _Opening(Candidate(match[1], Place.LINE_START), match.end())
+            openings[number] = _Opening(Candidate(match[1], place), match.end())
     return openings
+
+
+def _best_style(sample: list[tuple[int, str]]) -> re.Pattern:
+    best_style, most_returns = STYLES[0], 0
+    for style in STYLES:
+        openings = _openings(sample, style)
+        could_win = len(openings) > most_returns + 1  # judging them is the slow part
+        if could_win and (returns := _count_returns(openings)) > most_returns:
+            best_style, most_returns = style, returns
+    return best_style
 
 
 def _count_returns(openings: dict[int, _Opening]) -> int:

@@ -12,10 +12,10 @@ PARAGRAPHS = {"p", "div", "pre", "hr", "tr", "li", "dt", "blockquote", "center",
 PARAGRAPHS |= {"section", "article", "h1", "h2", "h3", "h4", "h5", "h6"}
 SPACE = re.compile(r"[ \t\n]+")
 
-EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>", re.IGNORECASE)
+EMPHASIS = re.compile(r"(?<![*_])(?:\*\*|__)(?![*_])|</?(?:[biu]|strong|em)>|\[/?[biu]\]", re.IGNORECASE)
 MARKDOWN_LINK = re.compile(r"\[([^\[\]\n]{1,200})\]\((?:https?:|[/#])[^()\s]{0,500}\)")
 STARRED_LABEL = re.compile(r"^( {0,9})([*_]{1,3})([^*_\n]{1,70}):\2", re.MULTILINE)  # *Ann:*
-WIKI_SIGN = re.compile(r"'{3}[^'\n]|\[\[[^\[\]\n]{1,200}\]\]|^\{\{[^{}\n|]{1,40}\|", re.MULTILINE)
+WIKI_SIGN = re.compile(r"'{3}[^'\n]|\[\[[^\[\]\n]{1,200}\]\]|^\{\{[^{}\n|]{1,40}\||^[:;]", re.MULTILINE)
 WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]{0,200}\|)?([^\[\]\n]{0,200})\]\]")
 WIKI_TEMPLATE = re.compile(r"\{\{([^{}]{0,5000})\}\}")
 WIKI_HEADING = re.compile(r"^={2,6}([^=\n]*)=+ *$", re.MULTILINE)
@@ -115,7 +115,7 @@ def _final_draft_text(root: ElementTree.Element) -> str:
 
 
 def without_markup(text: str) -> str:
-    """Remove the emphasis, links and lists of Markdown and wikitext."""
+    """Remove the emphasis, links and lists of Markdown, wikitext and forum posts."""
     if len(WIKI_SIGN.findall(text)) > max(2, text.count("\n") / 20):
         text = _wikitext_text(text)
     text = STARRED_LABEL.sub(r"\1\3:", text)

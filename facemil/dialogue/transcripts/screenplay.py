@@ -12,7 +12,8 @@ from facemil.dialogue.vocabulary import OFF_SCREEN
 
 DIRECTION = re.compile(r"\s*\(|[^(]*\)$")  # a line that opens a bracket, or only closes one
 NAME_WITH_FULL_STOP = re.compile(r"^\w+\.$| (?:[JS]R|\w)\.$")  # `ANN.`, `BO JR.` or `ANN B.`
-REVISION_MARK = re.compile(r"^ {0,80}\*+(?= )|(?<=\S) {0,120}\*+$")  # in either margin
+# Stars that mark a revision, in either margin, and the number of a line or a speech.
+IN_MARGIN = re.compile(r"^ {0,80}(?:\*+(?= )|\d{1,4}\.?(?= {2}| [A-Z]{2}))|(?<=\S) {0,120}\*+$")
 TIME_AFTER_NAME = re.compile(rf"[ ,|–—-]{{1,40}}{TIME_CODE}:?$")
 COLUMN_GAP = re.compile(r"(?<=\S) {2,}(?=\S)")
 
@@ -22,7 +23,7 @@ def screenplay_speeches(lines: list[str], scenes: set[int]) -> list[Speech]:
 
     `scenes` holds the numbers of the `lines` that are scene headings.
     """
-    lines = [REVISION_MARK.sub(_blank, line.expandtabs()).rstrip() for line in lines]
+    lines = [IN_MARGIN.sub(_blank, line.expandtabs()).rstrip() for line in lines]
     labels, margin = _find_labels(lines, scenes)
     names = {name_key(label.name) for label in labels.values()}
 
