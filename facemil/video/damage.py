@@ -32,8 +32,11 @@ class DamageParams:
 
     max_missing_seconds: float = 0.5
     max_framing_bytes: int = 4096  # of the container's own, between two packets
-    max_unread_share: float = 0.05  # of an MPEG-TS file that may follow the film's last packet,
+    max_unread_share: float = (
+        0.05  # of a file with no declared length, that may follow the film's last packet,
+    )
     max_unread_bytes: int = 100_000  # or this much, if it is more
+    max_sound_overhead: float = 2.0  # the bytes that sound takes in a file, for each byte of its packets
 
 
 PARAMS = DamageParams()
@@ -136,6 +139,8 @@ class DamageCheck:
                 return True
             if self._film.duration:
                 declared = min(declared or inf, self._film.duration * float(self._film.time_base or 1))
+        elif (declared is None or self._format == "flv") and self._has_unread_tail():
+            return True  # FLV has no index at its end, and its declared length is often wrong
         if self._format == "avi" and can_inspect and self._film_position is not None:
             empty_frames = _count_empty_chunks(self._file, self._film_position, self._film.index)
             end += empty_frames * float(self._film.time_base or 1)
@@ -143,11 +148,15 @@ class DamageCheck:
         return latest_end < (declared or 0) - PARAMS.max_missing_seconds
 
     def _has_unread_tail(self) -> bool:
-        """A broadcast stream declares no length, but its film may go on in a stream of another number."""
+        """Whether much besides sound follows the film: junk, or the film under another stream number."""
         if self._film_position is None:
             return False
         size = self._container.size or 0
-        return size - self._film_position > max(size * PARAMS.max_unread_share, PARAMS.max_unread_bytes)
+        sound_bytes = sum(
+            self._clocks[index].bytes_after(self._film_clock.end) for index in self._sound_indices
+        )
+        unread = size - self._film_position - PARAMS.max_sound_overhead * sound_bytes
+        return unread > max(size * PARAMS.max_unread_share, PARAMS.max_unread_bytes)
 
 
 class _StreamClock:
@@ -157,6 +166,8 @@ class _StreamClock:
         self._tick = float(stream.time_base or 1)
         self._is_sound = stream.type == "audio"
         self._step = 0.0
+        self._bytes = 0
+        self._seconds = 0.0
         self.latest: float | None = None
         self.end = 0.0
         self.gap = (0.0, 0.0)
@@ -168,7 +179,10 @@ class _StreamClock:
             return False
         time = timestamp * self._tick
         previous, self.latest = self.latest, time
-        self.end = time + (packet.duration or 0) * self._tick
+        duration = (packet.duration or 0) * self._tick
+        self.end = time + duration
+        self._bytes += packet.size
+        self._seconds += duration
         if previous is None:
             return False
         # Sound may come in long packets. MP4 hides a gap in a packet's duration, so the last step is used.
@@ -177,6 +191,10 @@ class _StreamClock:
         if has_gap:
             self.gap = (previous, time)
         return has_gap
+
+    def bytes_after(self, time: float) -> float:
+        """About how many bytes the stream has had since `time`, by its mean rate."""
+        return max(self.end - time, 0) * self._bytes / self._seconds if self._seconds > 0 else 0
 
 
 def _read_at(file: BinaryIO, position: int, size: int) -> bytes:

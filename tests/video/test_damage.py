@@ -102,6 +102,20 @@ def test_a_second_stream_may_be_longer(film, save, tmp_path, name):
     assert (len(frames), damage) == (75, "")
 
 
+@pytest.mark.parametrize(("name", "codec", "rate"), [("a.ts", "mp2", 48000), ("a.flv", "pcm_s16le", 44100)])
+def test_long_sound_may_follow_the_film_but_junk_may_not(film, save, tmp_path, name, codec, rate):
+    def add_sound(container, _):
+        stream = container.add_stream(codec, rate, layout="mono")
+        for second in range(15):
+            sound = av.AudioFrame.from_ndarray(np.zeros((1, rate), np.int16), "s16", "mono")
+            sound.sample_rate, sound.pts = rate, second * rate
+            container.mux(stream.encode(sound))
+
+    data = save(tmp_path / name, film, prepare=add_sound, max_b_frames=0).read_bytes()
+    assert damage_of(data) == ""
+    assert "cut short" in damage_of(data + bytes(3 * len(data)))
+
+
 def test_an_avi_may_end_in_empty_chunks(film, save, tmp_path):
     path = tmp_path / "b.avi"
     with av.open(save(tmp_path / "a.avi", film, "mpeg4")) as old, av.open(path, "w") as new:
