@@ -7,7 +7,8 @@
     tracker (or kalman), tracklet       follow the faces in each shot
     describe                            embed them, and fill the columns of `Tracks`
 
-`text_track` reads the subtitles inside a file, and `encode` writes videos.
+`damage` tells whether a file has lost part of its length, and `parts` shares one video among many workers.
+`text_track` and `sound` read a file's subtitles and sound. `encode` and `excerpts` write videos and clips.
 """
 
 VIDEO_SUFFIXES = frozenset(
