@@ -35,9 +35,7 @@ OTHER_SHOWS = [
     ("friends-0409.sub", "friends-0409.html"),
 ]
 FILMINGS = 2  # of each simulated episode, with different shots and lips
-# The weight of a simulated line, where a real one has 1. Real footage has the larger part in the weights for
-# lines, and the simulation teaches what it lacks: dashes and diarisers. For names it is the other way round.
-SIMULATED_WEIGHT = {"lines": 0.004, "names": 0.1}
+SIMULATED_WEIGHT = 0.03  # of a line, where a real one has 1. There are 60 times as many
 PRIOR_VARIANCE = 4.0  # of each weight
 WRONG_VOICES = 0.15  # the share of lines that the simulated diariser gives to another voice
 CAST_LINES = 5  # that a character must speak to be on a cast list
@@ -196,14 +194,14 @@ def diarised(dialogue, speakers, random):
     return replace(dialogue, speaker=np.array([f"SPEAKER_{voice}" for voice in voices], object))
 
 
-def fit_speakers(all_series, job):
+def fit_speakers(all_series):
     first_pass, second_pass, examples = Choices(), Choices(), []
     random = np.random.default_rng(0)
     for series in all_series:
         for episode, true in zip(series.episodes, series.speakers, strict=True):
             people, track, features = turns.picture_features(*episode[1:], series.labels[episode.index])
             is_right = true[:, None] == series.who[people]
-            weight = 1.0 if series.is_real else SIMULATED_WEIGHT[job]
+            weight = 1.0 if series.is_real else SIMULATED_WEIGHT
             truth = track >= 0, is_right, weight * (true != "")
             first_pass.add_tables(features, *truth)
             has_voices = random.random() < 0.25
@@ -284,8 +282,8 @@ def flat(sets, without=None):
     return [series for name, some in sets.items() if name != without for series in some]
 
 
-def fit_names(real, simulated):
-    weights = fit_speakers(real + simulated, "names")
+def fit(real, simulated):
+    weights = fit_speakers(real + simulated)
     weights |= fit_kinds(simulated, weights)
     return weights | fit_pairs(simulated, weights)
 
@@ -328,7 +326,7 @@ def main(folders):
     random = np.random.default_rng(1)
     print_header("Left out", "lines / lines_right", "With a simulated diariser")
     for left_out, runs in real.items():
-        weights = fit_speakers(flat(footage, left_out) + flat(simulated), "lines")
+        weights = fit_speakers(flat(footage, left_out) + flat(simulated))
         for name, series in runs.items():
             voiced = [
                 episode._replace(dialogue=diarised(episode.dialogue, true, random))
@@ -341,15 +339,12 @@ def main(folders):
     print()
     print_header("Left out", "Episodes at a time", "named / precision", "With the cast list")
     for left_out, some in simulated.items():
-        weights = fit_names(flat(footage), flat(simulated, left_out))
+        weights = fit(flat(footage), flat(simulated, left_out))
         for size in sorted({1, 6, len(some[0].episodes)}, reverse=True):
             if batches := [batch for series in some for batch in series.batches(size)]:
                 print_row(left_out, size, *(judge_names(batches, cast, weights) for cast in (False, True)))
 
-    weights = {
-        "lines": fit_speakers(flat(footage) + flat(simulated), "lines"),
-        "names": fit_names(flat(footage), flat(simulated)),
-    }
+    weights = fit(flat(footage), flat(simulated))
     turns.WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n", encoding="utf-8")
 
 

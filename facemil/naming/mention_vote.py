@@ -35,9 +35,11 @@ class VoteParams:
     turn_lines: int = 6  # how far to look for the speaker before and after a line
     stray: float = 0.02  # the probability that a mention means a given person whom nothing points at
     independent_mentions: float = 10  # beyond so many, evidence grows as the root of their number
+    burst_lines: int = 5  # mentions of one name that are so close together share their weight
     join_margin: float = 2.0  # log odds that may be lost by joining a short form with its full name
     min_shown_share: float = 0.3  # of the short form's mentions, for the full name to be the one shown
     max_log_odds: float = 4.0  # for a name that is never said: it may be a second name of somebody else
+    doubt: float = 6.0  # a name that is addressed n times is wrong at least once in n + 6
     matching_rounds: int = 30
     min_bag_probability: float = 0.05  # that a person is meant, for their track to be in the bag
     examples: int = 3  # lines shown for a candidate
@@ -145,7 +147,7 @@ def vote_by_mentions(
         only_listed: whether `characters` is the whole cast, so that no other name may be given.
         weights: by default the fitted ones.
     """
-    weights = weights or fitted_weights("names")
+    weights = weights or fitted_weights()
     episodes = list(episodes)
     mentions = find_mentions([dialogue for *_, dialogue in episodes], characters or {})
     speakers = (
@@ -161,6 +163,9 @@ def vote_by_mentions(
     # Names that the cast list lacks took part in the matching, so that their bearers get no other name.
     is_listed = mentions.is_listed[name]
     is_given = probability >= np.where(is_listed, PARAMS.min_listed_probability, PARAMS.min_probability)
+    # A few mentions may all mislead in one way, such as a joke, which the model does not know of.
+    addressed = np.bincount(mentions.name, _novelty(mentions) * (mentions.kind != Kind.THIRD_PERSON))
+    probability = np.minimum(probability, 1 - 1 / (addressed[name] + PARAMS.doubt))
     kept = is_listed | (not only_listed)
     return MentionVote(name[kept], cluster[kept], probability[kept], is_given[kept], mentions, pointers)
 
@@ -224,6 +229,17 @@ def _support(mentions: Mentions, pointers: Pointers) -> NDArray:
     return is_direct * np.log1p(pointers.is_meant / PARAMS.stray)
 
 
+def _novelty(mentions: Mentions) -> NDArray:
+    """(mentions,): the weight of each. One name that is called again and again tells little that is new."""
+    is_about = mentions.kind == Kind.THIRD_PERSON
+    group = (mentions.name * 2 + is_about) * (mentions.episode.max(initial=0) + 1) + mentions.episode
+    keys = group * (mentions.line.max(initial=0) + PARAMS.burst_lines + 1) + mentions.line
+    ordered = np.sort(keys)
+    first = np.searchsorted(ordered, keys - PARAMS.burst_lines)
+    stop = np.searchsorted(ordered, keys + PARAMS.burst_lines, "right")
+    return 1 / (stop - first)
+
+
 def join_short_forms(mentions: Mentions, pointers: Pointers) -> Mentions:
     """Give the mentions of a short form and of its full name one name, where the faces do not object."""
     if not mentions.short_forms or not len(pointers.mention):
@@ -243,7 +259,9 @@ def join_short_forms(mentions: Mentions, pointers: Pointers) -> Mentions:
     for pair in group_best(fit, short):
         one, other = joined[short[pair]], joined[full[pair]]
         if np.isfinite(fit[pair]) and not mentions.is_listed[one]:
-            is_shown = mentions.is_listed[other] or count[other] >= PARAMS.min_shown_share * count[one]
+            is_a_person = best_alone[other] > 0 or looks_like_a_name(mentions.names[other])
+            is_common = count[other] >= PARAMS.min_shown_share * count[one]
+            is_shown = mentions.is_listed[other] or (is_a_person and is_common)
             joined[(joined == one) | (joined == other)] = other if is_shown else one
     return mentions._replace(name=joined[mentions.name], short_forms=[])
 
@@ -261,26 +279,27 @@ def pair_features(
     )
     name, cluster = np.divmod(pairs, len(spoken))
     is_about = mentions.kind == Kind.THIRD_PERSON
-    direct = np.bincount(mentions.name[~is_about], minlength=len(mentions.names))[name]
-    about = np.bincount(mentions.name[is_about], minlength=len(mentions.names))[name]
+    novelty = _novelty(mentions)
+    direct = np.bincount(mentions.name, novelty * ~is_about)[name]
+    about = np.bincount(mentions.name, novelty * is_about)[name]
     direct_weight = 1 / np.sqrt(1 + direct / PARAMS.independent_mentions)
     about_weight = 1 / np.sqrt(1 + about / PARAMS.independent_mentions)
-    # People seldom speak of themselves by name.
-    not_the_speaker = is_about[pointers.mention] * np.log1p(-0.9 * pointers.says_it)
+    # People seldom speak of themselves by name. That is set against how much they speak at all.
+    not_the_speaker = np.bincount(pair, (novelty * is_about)[pointers.mention] * np.log1p(-0.9 * pointers.says_it))
+    by_chance = about * np.log1p(-0.9 * spoken[cluster] / max(spoken.sum(), 1))
     log_lines, log_mentions = np.log1p(spoken[cluster]), np.log1p(direct + about)
     is_in_cast = mentions.is_listed[name] & only_listed
     is_plausible = np.array([*map(looks_like_a_name, mentions.names)], bool) | mentions.is_listed
 
     features = {
         "bias": np.ones(len(name)),
-        "pointed at": direct_weight * np.bincount(pair, _support(mentions, pointers)),
-        "direct mentions": direct_weight * direct,
+        "pointed at": direct_weight * np.bincount(pair, novelty[pointers.mention] * _support(mentions, pointers)),
+        "addressed": direct_weight * direct,
         # Somebody who is always there is near many mentions by chance.
-        "exposure": direct_weight * direct * np.log((spoken[cluster] + 10) / (direct + 1)),
+        "exposure": direct_weight * direct * np.log1p((spoken[cluster] + 10) / (direct + 1)),
         "never addressed": direct == 0,
-        "not the speaker": about_weight * np.bincount(pair, not_the_speaker),
-        "third-person mentions": about_weight * about,
-        "mentions": log_mentions,
+        "not the speaker": about_weight * (not_the_speaker - by_chance),
+        "talked about": about / (about + 3),
         # A character is named about once for every seven lines that they speak, which is 2 on this scale.
         "out of proportion": np.hypot(1, log_lines - log_mentions - 2),
         "in the cast": is_in_cast * np.minimum(log_lines, 4),

@@ -226,6 +226,8 @@ def _names_in(text: str, episode: int, vocabulary: _Vocabulary) -> Iterator[_Sai
                 continue
             stop = _end_of_name(line, word, has_case, vocabulary)
             written = line[word.start() : stop]
+            if fold(word[0]) in TITLES and written.count(" ") > 1 and name_key(written) not in vocabulary.listed:
+                written = written.split(" ", 1)[1]  # Dr. Ann Lee is Ann Lee
             kind = _kind(line, word.start(), stop)
             if not is_english and vocabulary.listed.keys().isdisjoint(
                 [name_key(written), *_key_words(written)]
@@ -300,10 +302,8 @@ def _shown_names(said: Sequence[_Said], listed: Mapping[str, str]) -> dict[str, 
 
 
 def _first_word(words: list[str]) -> str:
-    """A name's first word after any title. A lone surname keeps its title, as Mr. Lee is not Mrs. Lee."""
-    if words[0] not in TITLES or len(words) == 1:
-        return words[0]
-    return " ".join(words) if len(words) == 2 else words[1]
+    """A name's first word, with its title if it has one: Mr. Lee is not Mrs. Lee."""
+    return " ".join(words[:2]) if words[0] in TITLES else words[0]
 
 
 def _short_forms(names: Sequence[str], is_listed: NDArray) -> list[tuple[int, int]]:
@@ -328,14 +328,15 @@ def _short_forms(names: Sequence[str], is_listed: NDArray) -> list[tuple[int, in
     for short in np.flatnonzero(~is_listed).tolist():
         first = untitled[short][0]
         forms = [first]
-        if not is_titled_surname[short]:
-            forms += [_stem(first), *_nicknames().get(first, ())]
-        if not is_titled_surname[short] and first not in _first_names():
-            forms.append(_consonants(_stem(first)))
+        if first in _first_names() and not is_titled_surname[short]:
+            forms += _nicknames().get(first, ())
+        elif not is_titled_surname[short]:
+            forms += [_stem(first), _consonants(_stem(first))]
         for full in sorted(set().union(*(full_names.get(form, ()) for form in forms))):
             is_surname = first in untitled[full][1:]
             has_other_title = is_titled_surname[short] and is_titled_surname[full]
-            if (is_surname or fullness(full) > fullness(short)) and not has_other_title:
+            has_other_surname = len(untitled[short]) > 1 and untitled[full][1:] not in ([], untitled[short][1:])
+            if (is_surname or fullness(full) > fullness(short)) and not (has_other_title or has_other_surname):
                 pairs.append((short, full))
     return pairs
 

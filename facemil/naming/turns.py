@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,8 @@ class TurnParams:
     fade_seconds: float = 7.0  # but counts for less and less over this time
     long_track_seconds: float = 5.0  # a longer track says no more about who is in the scene
     pause_seconds: float = 3.0  # after a pause this long, the line before tells little
+    shift_seconds: float = 1.0  # by which lines are moved, to see how lips change by chance
+    clarity_support: float = 30.0  # about so many well-measured lines are needed to tell that lips are clear
     max_people: int = 200  # of one episode, by screen time. It bounds the memory that a crowd takes
 
 
@@ -56,13 +58,8 @@ class Speakers(NamedTuple):
 
 
 @cache
-def fitted_weights(job: Literal["lines", "names"]) -> Weights:
-    """The weights for giving lines to people, or for giving them names.
-
-    Those for names trust the camera less and the lips more: a listener who is taken for the speaker would
-    lose their own name.
-    """
-    return json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))[job]
+def fitted_weights() -> Weights:
+    return json.loads(WEIGHTS_FILE.read_text(encoding="utf-8"))
 
 
 def speaking_tracks(
@@ -73,7 +70,7 @@ def speaking_tracks(
     The track is on screen during the line if the speaker is, and is otherwise the nearest in time.
     `labels` gives each track's person, or -1 for nobody. Names in `dialogue.speaker` are not used.
     """
-    speakers = find_speakers(tracks, dialogue, labels, weights or fitted_weights("lines"))
+    speakers = find_speakers(tracks, dialogue, labels, weights or fitted_weights())
     if not len(speakers.people):
         return np.full(len(dialogue), -1)
     best = np.arange(len(dialogue)), speakers.speaks.argmax(axis=1)
@@ -124,47 +121,56 @@ def picture_features(
     track, start, end = track[seen], dialogue.start[line[seen]], dialogue.end[line[seen]]
     share = overlap[seen] / (end - start)
     on_screen = np.minimum(table(share, seen), 1)
-    level, contrast = _lip_motion(tracks, track, start, end)
+    level, contrast, clarity = _lip_motion(tracks, track, start, end)
     features = {
         "bias": np.ones((1, 1), np.float32),
         "nearby": np.log(nearby + 0.01),
         "on screen": on_screen,
         "seen at all": np.sqrt(on_screen),
-        # The camera favours the speaker, whose face is then larger and more frontal than most.
-        "quality": table(share * (tracks.best_quality[track] - 1), seen),
         "lip level": table(np.sqrt(share) * level, seen),
-        "lip contrast": table(contrast, seen),
     }
+    # Where the lips are clear, they count for more and the camera for less.
+    features["on screen, if clear"] = clarity * on_screen
+    features["lip contrast, if clear"] = clarity * table(contrast, seen)
     return people, nearest_track, features
 
 
-def _lip_motion(tracks: Tracks, track: NDArray, start: NDArray, end: NDArray) -> tuple[NDArray, NDArray]:
-    """The level of lip motion in each `track` from `start` to `end`, and its rise over the track's rest.
+def _lip_motion(
+    tracks: Tracks, track: NDArray, start: NDArray, end: NDArray
+) -> tuple[NDArray, NDArray, float]:
+    """Measure the lips of each `track` from `start` to `end`, on a log scale, in standard deviations.
 
-    The second helps because some faces seem to move all the time. Both are on a log scale, in standard
-    deviations of the episode, and near 0 where few moments were measured.
+    Returns the level of motion; its contrast with the rest of the same track, since some faces seem to move
+    all the time; and the clarity of the whole episode. Clarity is 0 if lips change no more at the lines'
+    own times than at shifted ones, and nears 1 if they start and stop with the lines.
     """
     is_measured = tracks.lips >= 0
     motion = tracks.lips[is_measured].astype(np.float64)
     if not motion.any() or not len(track):
-        return np.zeros(len(track)), np.zeros(len(track))
+        return np.zeros(len(track)), np.zeros(len(track)), 0.0
     motion = np.log(motion + 0.1 * motion.mean())
     motion = (motion - motion.mean()) / max(motion.std(), 0.1)
-    owner = owners(tracks.face_offsets)[is_measured]
-
-    # One sorted key for track and time lets a binary search find any stretch of any track.
-    span = np.ptp(np.r_[tracks.times, start, end]) + 1
-    keys = owner * span + tracks.times[is_measured]
-    first = np.searchsorted(keys, track * span + start)
-    stop = np.searchsorted(keys, track * span + end)
     totals = np.r_[0, np.cumsum(motion)]
-    inside, inside_total = stop - first, totals[stop] - totals[first]
-    outside = np.bincount(owner, minlength=len(tracks))[track] - inside
-    outside_total = np.bincount(owner, motion, len(tracks))[track] - inside_total
+    owner = owners(tracks.face_offsets)[is_measured]
+    track_count = np.bincount(owner, minlength=len(tracks))[track]
+    track_total = np.bincount(owner, motion, len(tracks))[track]
+    # One sorted key for track and time lets a binary search find any stretch of any track.
+    span = np.ptp(np.r_[tracks.times, start, end]) + 2 * PARAMS.shift_seconds
+    keys = owner * span + tracks.times[is_measured]
 
-    difference = inside_total / np.maximum(inside, 1) - outside_total / np.maximum(outside, 1)
-    support = inside / (inside + 2) * outside / (outside + 2)
-    return inside_total / (inside + 1), support * difference
+    # There is a row for the lines' own times, and then one for each shift.
+    shifts = PARAMS.shift_seconds * np.array([[0], [-1], [1]])
+    first = np.searchsorted(keys, track * span + start + shifts)
+    stop = np.searchsorted(keys, track * span + end + shifts)
+    inside, total = stop - first, totals[stop] - totals[first]
+    outside = track_count - inside
+    difference = total / np.maximum(inside, 1) - (track_total - total) / np.maximum(outside, 1)
+    support = inside / (inside + 2) * outside / (outside + 2)  # a few moments count for little
+
+    change = (support * difference**2).sum(axis=1) / (support.sum(axis=1) + 1)
+    explained = max(change[0] - change[1:].mean(), 0) / (change[0] + 1e-9)
+    clarity = explained * support[0].sum() / (support[0].sum() + PARAMS.clarity_support)
+    return total[0] / (inside[0] + 1), support[0] * difference[0], float(clarity)
 
 
 def _columns(labels: NDArray, seconds: NDArray) -> tuple[NDArray, NDArray]:
