@@ -285,7 +285,9 @@ def pair_features(
     direct_weight = 1 / np.sqrt(1 + direct / PARAMS.independent_mentions)
     about_weight = 1 / np.sqrt(1 + about / PARAMS.independent_mentions)
     # People seldom speak of themselves by name. That is set against how much they speak at all.
-    not_the_speaker = np.bincount(pair, (novelty * is_about)[pointers.mention] * np.log1p(-0.9 * pointers.says_it))
+    not_the_speaker = np.bincount(
+        pair, (novelty * is_about)[pointers.mention] * np.log1p(-0.9 * pointers.says_it)
+    )
     by_chance = about * np.log1p(-0.9 * spoken[cluster] / max(spoken.sum(), 1))
     log_lines, log_mentions = np.log1p(spoken[cluster]), np.log1p(direct + about)
     is_in_cast = mentions.is_listed[name] & only_listed
@@ -293,7 +295,8 @@ def pair_features(
 
     features = {
         "bias": np.ones(len(name)),
-        "pointed at": direct_weight * np.bincount(pair, novelty[pointers.mention] * _support(mentions, pointers)),
+        "pointed at": direct_weight
+        * np.bincount(pair, novelty[pointers.mention] * _support(mentions, pointers)),
         "addressed": direct_weight * direct,
         # Somebody who is always there is near many mentions by chance.
         "exposure": direct_weight * direct * np.log1p((spoken[cluster] + 10) / (direct + 1)),

@@ -71,20 +71,22 @@ NOT_NAMES = _words("""
     i a ok okay oh ah uh um hey hi hello yes yeah no well so and but the you we it what why now please sorry
 """)
 
-# A third of the words of English dialogue are among these, and few words of any other language.
+# Over a quarter of the words of English dialogue are among these, and few words of any other language.
 ENGLISH = _words("""
     the you i and it that what this of your have with not know just are be my we for was is he she they but
 """)
 MIN_ENGLISH_SHARE = 0.12
 MAX_NAME_WORDS = 3
+CLIPPED_LENGTHS = range(2, 8)  # letters, of a name that is cut short, as Gwen is
 CONTEXT = 40  # characters before a name that tell how it is said
 
 OCR_SLIPS = {". . .": "...", "''": '"', "' m ": "'m ", "l'm ": "I'm "}
 I_FOR_L = re.compile(r"I(?:(?<=[a-z]I)(?<!cI)|(?<=[A-Z]I)(?=[a-z]))")  # RacheI or AIan, but not McIntyre
 WORD = re.compile(r"[^\W\d_]+")
 # A word that does not start with a small letter. It may be like O'Hara or Jean-Luc.
-CAPITALISED = re.compile(r"(?<![\w'])[^\W\d_a-z](?:'(?=[A-Z]\w\w))?\w*(?:-(?=[A-Z])\w+)?")
-CAPITAL_MID_SENTENCE = re.compile(r"[a-z,] ([^\W\d_a-z]\w+)")
+CAPITAL_WORD = r"[^\W\d_a-z](?:'(?=[A-Z]\w\w))?\w*(?:-(?=[A-Z])\w+)?"
+CAPITALISED = re.compile(rf"(?<![\w']){CAPITAL_WORD}")
+CAPITAL_MID_SENTENCE = re.compile(rf" (?<=[a-z,] )({CAPITAL_WORD})")
 
 PET_ENDING = re.compile(r"(?<=\w\w)(?:(?:(?<=(\w))\1)?(?:ie|y)|(?<![aeious])s)$")
 
@@ -157,7 +159,7 @@ def _key_words(name: str) -> list[str]:
 
 def _listed_forms(characters: Mapping[str, str]) -> dict[str, str]:
     """Map each way to say a listed name to that name. A word that two characters share maps to ""."""
-    whole = {" ".join(_key_words(name)): name for name in characters.values() if name}
+    whole = {" ".join(_key_words(name)).removeprefix("the "): name for name in characters.values() if name}
     owners = defaultdict(set)
     for key, name in whole.items():
         for word in set(key.split()) - TITLES - NOT_NAMES:
@@ -174,14 +176,14 @@ class _Vocabulary:
         self.listed = listed
         self.is_english = []
         self.written: Counter[str] = Counter()  # each word, in the letter case that it has
-        self.mid_sentence: Counter[str] = Counter()  # each word with a capital inside a sentence
+        self.mid_sentence: Counter[str] = Counter()  # how often each has a capital inside a sentence
         for text in texts:
             words = Counter(WORD.findall(text))
             english = sum(words[word] + words[word.upper()] for word in ENGLISH)
             self.is_english.append(english >= MIN_ENGLISH_SHARE * words.total())
             if self.is_english[-1] and _has_letter_case(text):
                 self.written.update(words)
-                self.mid_sentence.update(CAPITAL_MID_SENTENCE.findall(text))
+                self.mid_sentence.update(map(str.lower, CAPITAL_MID_SENTENCE.findall(text)))
         self.may_start_name = cache(self._may_start_name)
 
     def _may_start_name(self, word: str, is_english: bool) -> bool:
@@ -192,7 +194,7 @@ class _Vocabulary:
             return True
         if not is_english or key in NOT_NAMES:
             return False
-        capital, small = self.mid_sentence[word.title()], self.written[word.lower()]
+        capital, small = self.mid_sentence[word.lower()], self.written[word.lower()]
         if key in _first_names():  # it may be a common word too, as Will and Rose are
             return capital > 0 or small == 0
         return capital > small / 2
@@ -202,7 +204,9 @@ class _Vocabulary:
 
 
 def _has_letter_case(text: str) -> bool:
-    return not text.isupper() and not text.islower()
+    """Whether capitals are the exception. Captions in capitals may still write McCoy."""
+    sample = text[:10_000]
+    return 0 < sum(map(str.isupper, sample)) < sum(map(str.islower, sample))
 
 
 @cache
@@ -226,15 +230,15 @@ def _names_in(text: str, episode: int, vocabulary: _Vocabulary) -> Iterator[_Sai
                 continue
             stop = _end_of_name(line, word, has_case, vocabulary)
             written = line[word.start() : stop]
-            if fold(word[0]) in TITLES and written.count(" ") > 1 and name_key(written) not in vocabulary.listed:
+            words = _key_words(written)
+            if not is_english and vocabulary.listed.keys().isdisjoint([" ".join(words), *words]):
+                continue
+            if len(words) > 2 and words[0] in TITLES and " ".join(words) not in vocabulary.listed:
                 written = written.split(" ", 1)[1]  # Dr. Ann Lee is Ann Lee
             kind = _kind(line, word.start(), stop)
-            if not is_english and vocabulary.listed.keys().isdisjoint(
-                [name_key(written), *_key_words(written)]
-            ):
-                continue
+            before = line[max(word.start() - CONTEXT, 0) : word.start()]
             # In "Will you come?" the capital tells nothing.
-            has_telling_capital = has_case and not BEFORE_SENTENCE.search(line[: word.start()][-CONTEXT:])
+            has_telling_capital = has_case and not BEFORE_SENTENCE.search(before)
             is_doubtful = not has_telling_capital and (not has_case or vocabulary.is_common_word(written))
             if kind != Kind.THIRD_PERSON or not is_doubtful:
                 yield _Said(episode, number, kind, written if has_case else written.title())
@@ -247,9 +251,12 @@ def _end_of_name(line: str, word: re.Match[str], has_case: bool, vocabulary: _Vo
         is_abbreviation = key in ("mr", "mrs", "ms", "dr")
         gap = ". " if is_abbreviation and line.startswith(". ", word.end()) else " "
         following = line.startswith(gap, word.end()) and CAPITALISED.match(line, word.end() + len(gap))
-        if not following or following[0][0].islower() or fold(following[0]) in NOT_NAMES:
+        if not following or following[0][0].islower():
             break
-        if not (has_case or is_abbreviation or vocabulary.may_start_name(following[0], True)):
+        is_name = (
+            fold(following[0]) not in NOT_NAMES if has_case else vocabulary.may_start_name(following[0], True)
+        )
+        if not (is_name or is_abbreviation):
             break
         word = following
     return word.end()
@@ -316,7 +323,7 @@ def _short_forms(names: Sequence[str], is_listed: NDArray) -> list[tuple[int, in
     for number, words in enumerate(untitled):
         forms = [*words]
         if not is_titled_surname[number]:
-            forms += [_consonants(words[0]), *(words[0][:length] for length in range(2, len(words[0])))]
+            forms += [_consonants(words[0]), *(words[0][:length] for length in CLIPPED_LENGTHS)]
         for form in forms:
             full_names[form].add(number)
 
@@ -335,8 +342,13 @@ def _short_forms(names: Sequence[str], is_listed: NDArray) -> list[tuple[int, in
         for full in sorted(set().union(*(full_names.get(form, ()) for form in forms))):
             is_surname = first in untitled[full][1:]
             has_other_title = is_titled_surname[short] and is_titled_surname[full]
-            has_other_surname = len(untitled[short]) > 1 and untitled[full][1:] not in ([], untitled[short][1:])
-            if (is_surname or fullness(full) > fullness(short)) and not (has_other_title or has_other_surname):
+            has_other_surname = len(untitled[short]) > 1 and untitled[full][1:] not in (
+                [],
+                untitled[short][1:],
+            )
+            if (is_surname or fullness(full) > fullness(short)) and not (
+                has_other_title or has_other_surname
+            ):
                 pairs.append((short, full))
     return pairs
 

@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
+from conversations import conversation
 
 from facemil.naming.mention_vote import match, vote_by_mentions
-from conversations import conversation
 
 CAST = ["Ann", "Michael", "Zoe"]
 SMALL_TALK = "I know that you have it."
@@ -57,7 +57,9 @@ def test_a_name_goes_to_the_one_who_says_it_of_themselves():
 def test_thin_evidence_gives_a_candidate_and_no_name():
     result, _ = vote([[(SMALL_TALK, 0, [0, 1, 2]), ("Wait, Ann.", 0, [0, 1, 2]), (SMALL_TALK, 1, [0, 1, 2])]])
     assert not result.is_given.any()
-    assert [(each.cluster, each.name, each.examples) for each in result.candidates([])] == [(1, "Ann", [(0, 1)])]
+    assert [(each.cluster, each.name, each.examples) for each in result.candidates([])] == [
+        (1, "Ann", [(0, 1)])
+    ]
     assert result.candidates(["Ann"]) == []
     assert result.bags == []
 
@@ -89,11 +91,16 @@ def test_a_cast_list_spells_the_names_and_allows_no_other():
 
 def test_bags_hold_the_addressed_and_rule_out_the_speaker():
     result, labels = vote([episode()] * 2)
-    holds = [(CAST.index(result.names[bag.name]) in labels[bag.tracks], bag.probability > 0.5) for bag in result.bags]
+    holds = [
+        (CAST.index(result.names[bag.name]) in labels[bag.tracks], bag.probability > 0.5)
+        for bag in result.bags
+    ]
     assert sorted(holds) == [(False, False)] * 12 + [(True, True)] * 12
 
 
-@pytest.mark.parametrize("episodes", [[], [[]], [[("Hi, Ann, it is you.", 0, [])]], [scene(0, 1, SMALL_TALK)]])
+@pytest.mark.parametrize(
+    "episodes", [[], [[]], [[("Hi, Ann, it is you.", 0, [])]], [scene(0, 1, SMALL_TALK)]]
+)
 @pytest.mark.parametrize("characters", [None, {"Ann": "Ann"}])
 def test_no_evidence_gives_nothing(episodes, characters):
     result, _ = vote(episodes, characters, only_listed=bool(characters))
@@ -105,4 +112,6 @@ def test_matching_is_exact_on_a_tree():
     subsets = np.array(list(itertools.product([False, True], repeat=4)))
     is_matching = [len(set(name[rows])) == len(set(cluster[rows])) == rows.sum() for rows in subsets]
     odds = np.exp(subsets @ log_odds) * is_matching
-    assert match(name, cluster, log_odds, np.full(2, 1000)) == pytest.approx(odds @ subsets / odds.sum(), abs=1e-4)
+    assert match(name, cluster, log_odds, np.full(2, 1000)) == pytest.approx(
+        odds @ subsets / odds.sum(), abs=1e-4
+    )

@@ -5,7 +5,10 @@ import pytest
 from facemil import Dialogue
 from facemil.naming.mentions import Kind, find_mentions
 
-ENGLISH = ["I know that you have it, and this is what we want.", "Well, it was just for you, but they know."] * 3
+ENGLISH = [
+    "I know that you have it, and this is what we want.",
+    "Well, it was just for you, but they know.",
+] * 3
 
 
 def mentions_in(lines, characters=(), filler=ENGLISH):
@@ -53,7 +56,14 @@ def test_an_alias_makes_a_word_a_name_or_a_name_nobody():
 
 def test_an_unknown_name_is_learnt_from_a_capital_inside_a_sentence():
     assert said(["Zorvan, wait."]) == []
-    assert said(["Zorvan, wait.", "I saw Zorvan."]) == [("Zorvan", Kind.OPENING), ("Zorvan", Kind.THIRD_PERSON)]
+    assert said(["Zorvan, wait.", "I saw Zorvan."]) == [
+        ("Zorvan", Kind.OPENING),
+        ("Zorvan", Kind.THIRD_PERSON),
+    ]
+
+
+def test_a_name_may_have_two_capitals():
+    assert said(["Wait, McAvoy.", "Wait, O'Dowd."]) == [("McAvoy", Kind.CLOSING), ("O'Dowd", Kind.CLOSING)]
 
 
 def test_a_name_may_also_be_a_common_word():
@@ -71,13 +81,21 @@ def test_a_title_keeps_people_with_one_surname_apart():
 
 
 def test_any_word_of_a_listed_name_means_it_unless_it_is_shared():
-    names = [name for name, _ in said(["Hi, Ann.", "Hi, Lee.", "Hi, Okafor."], ["Ann Lee", "Bo Lee", "Cy Okafor"])]
+    names = [
+        name for name, _ in said(["Hi, Ann.", "Hi, Lee.", "Hi, Okafor."], ["Ann Lee", "Bo Lee", "Cy Okafor"])
+    ]
     assert names == ["Ann Lee", "Cy Okafor"]
 
 
 @pytest.mark.parametrize(
     ("short", "full"),
-    [("Mike", "Michael"), ("Gwen", "Gwendolyn"), ("Steefs", "Stefa"), ("Dr. Lee", "Ann Lee"), ("Lee", "Ann Lee")],
+    [
+        ("Mike", "Michael"),
+        ("Gwen", "Gwendolyn"),
+        ("Steefs", "Stefa"),
+        ("Dr. Lee", "Ann Lee"),
+        ("Lee", "Ann Lee"),
+    ],
 )
 def test_short_forms(short, full):
     found = mentions_in([f"Hi, {short}.", f"I'm {full}."])
@@ -92,6 +110,11 @@ def test_names_that_only_begin_alike_are_no_short_forms():
 def test_subtitles_without_letter_case(case):
     lines = [case(line) for line in ["Wait for me, Ann.", "Will you come?", "Go, team.", *ENGLISH]]
     assert said(lines, filler=[]) == [("Ann", Kind.CLOSING)]
+
+
+def test_captions_in_capitals_may_hold_a_small_letter():
+    lines = ["ANN, WAIT HERE.", "YES, MR. McCOY.", *map(str.upper, ENGLISH)]
+    assert [kind for _, kind in said(lines, filler=[])] == [Kind.OPENING, Kind.CLOSING]
 
 
 def test_slips_of_ocr():

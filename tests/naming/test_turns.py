@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from conversations import conversation
 
 from facemil.naming.turns import find_speakers, fitted_weights, speaking_tracks
-from conversations import conversation
 
 BOTH = [0, 1]
 CHAT = [("So.", number % 2, BOTH) for number in range(8)]
