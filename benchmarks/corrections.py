@@ -96,9 +96,15 @@ def timed(function, *arguments):
     return value, (time.perf_counter() - wall, time.process_time() - cpu)
 
 
+def open_editor(out: Path) -> Editor:
+    editor = Editor(out)
+    assert len(editor.result.tracks)
+    return editor
+
+
 def edit(out: Path, count: int) -> None:
     """Make `count` edits of every kind through one Editor, and print what they took."""
-    editor, opening = timed(Editor, out)
+    editor, opening = timed(open_editor, out)
     tracks = len(editor.result.tracks)
     random, costs = np.random.default_rng(0), []
     for number in range(count):

@@ -1,6 +1,8 @@
 import json
 import os
+import pickle
 import shutil
+from dataclasses import fields
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from facemil.corpus.folder import Folder
 from facemil.corpus.inputs import EpisodeFiles, find_episodes
 from facemil.dialogue import Dialogue
 from facemil.errors import StoreError, VideoError
+from facemil.tracks import Tracks
 
 pytestmark = pytest.mark.usefixtures("no_workers")
 
@@ -175,3 +178,17 @@ def test_stored_dialogue_is_read_again_when_the_readers_change(series, monkeypat
     assert series.run().episodes[0].dialogue.names == ["Ann"]
     monkeypatch.setattr(store, "_readers_version", lambda: "later")
     assert series.run().episodes[0].dialogue.names == ["Anna"]
+
+
+def test_a_results_tracks_are_those_of_its_episodes_end_to_end(series):
+    series.add("e1", "e2")
+    series.run()
+    result = load(series.out)
+    expected = Tracks.concatenate([episode.footage.tracks for episode in result.episodes])
+    for tracks in (
+        pickle.loads(pickle.dumps(result.tracks)),
+        result.tracks.take(np.arange(26)),
+        result.tracks,
+    ):
+        for field in fields(Tracks):
+            np.testing.assert_array_equal(getattr(tracks, field.name), getattr(expected, field.name))
