@@ -6,6 +6,7 @@ import runpy
 import subprocess
 import sys
 import time
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -77,15 +78,43 @@ class Run:
     def __init__(self, out: Path, truth: Path) -> None:
         read, self.result = scorer()["read"], facemil.load(out)
         self.tracks, self.dialogues = self.result.tracks, self.result.dialogues
-        self.probes = [probe for probe in read(truth / "probes.csv") if probe["person"]]
+        points = read(truth / "probes.csv")
+        self.probes = [point for point in points if point["person"]]
+        self.props = [point for point in points if not point["person"]]
         rows = {(row["episode"], row["track"]): n for n, row in enumerate(read(out / "tracks.csv"))}
-        matches = scorer()["match_probes"](out, self.probes)
-        self.shown = [match and rows[match["episode"], match["track"]] for match in matches]
+        self.shown, self.mistaken = (
+            [
+                match and rows[match["episode"], match["track"]]
+                for match in scorer()["match_probes"](out, some)
+            ]
+            for some in (self.probes, self.props)
+        )
+
+        # Each track's truth is that of most of its probes. A prop has no person.
+        votes = [Counter() for _ in range(len(self.tracks))]
+        for point, track in zip(self.probes + self.props, self.shown + self.mistaken, strict=True):
+            if track is not None:
+                votes[track][point["person"], point["name"]] += 1
+        self.probe_counts = np.array([each.total() for each in votes])
+        truths = [each.most_common(1)[0][0] if each else ("", "") for each in votes]
+        self.people, self.names = np.array(truths, object).T
+        self.is_face = self.people != ""
 
     def score(self, cast: "facemil.Cast", wanted=lambda probe: True) -> dict[str, float]:
+        """The scorer's figures for the `wanted` probes."""
         people = np.where(cast.labels < 0, "", cast.labels.astype(str))
-        probes, shown = zip(
-            *(pair for pair in zip(self.probes, self.shown, strict=True) if wanted(pair[0])), strict=True
-        )
-        matches = [None if n is None else {"person": people[n], "name": cast.names[n]} for n in shown]
-        return scorer()["cast_scores"](probes, matches) | scorer()["name_scores"](probes, matches)
+
+        def row(track: int | None) -> dict | None:
+            if track is None:
+                return None
+            return {"person": people[track], "name": cast.names[track], "confidence": cast.confidence[track]}
+
+        probes = [probe for probe in self.probes if wanted(probe)]
+        matches = [row(n) for probe, n in zip(self.probes, self.shown, strict=True) if wanted(probe)]
+        mistaken = [row(track) for track in self.mistaken]
+        figures = {"found": np.mean([match is not None for match in matches])}
+        figures |= scorer()["cast_scores"](probes, matches) | scorer()["name_scores"](probes, matches)
+        figures |= scorer()["confidence_scores"](probes + self.props, matches + mistaken)
+        if mistaken:
+            figures["props"] = np.mean([bool(each and (each["person"] or each["name"])) for each in mistaken])
+        return figures

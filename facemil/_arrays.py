@@ -108,6 +108,11 @@ def ranges(first: NDArray, stop: NDArray) -> tuple[NDArray, NDArray]:
     return np.arange(offsets[-1]) + np.repeat(first - offsets[:-1], stop - first), offsets
 
 
+def batches(items: NDArray, size: int) -> list[NDArray]:
+    """`items` in order, cut into as few parts as have at most `size` each. They differ in size by 1 at most."""
+    return np.array_split(items, -(-len(items) // size)) if len(items) else []
+
+
 def group_sums(values: NDArray, groups: NDArray, count: int) -> NDArray:
     """(count, ...): the sum of the rows of `values` in each group, for rows in any order."""
     order = np.argsort(groups, kind="stable")

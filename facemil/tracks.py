@@ -177,12 +177,18 @@ class Tracks:
 
     def take(self, which: ArrayLike) -> "Tracks":
         """The tracks picked by an array of indices or a mask."""
-        index = np.arange(len(self))[np.asarray(which)] if np.size(which) else np.zeros(0, np.int64)
-        arrays = {name: getattr(self, name)[index] for name in TRACK_COLUMNS}
+        index = np.asarray(which) if np.size(which) else np.zeros(0, np.int64)
+        if index.dtype == bool or (index < 0).any():
+            index = np.arange(len(self))[index]
+        # Tracks that follow each other, such as those of an episode, are taken without a copy.
+        is_run = len(index) > 0 and index[-1] < len(self) and bool((np.diff(index) == 1).all())
+        picked = slice(index[0], index[-1] + 1) if is_run else index
+        arrays = {name: getattr(self, name)[picked] for name in TRACK_COLUMNS}
         for name, columns in ROW_COLUMNS.items():
             offsets = getattr(self, name)
             rows, arrays[name] = ranges(offsets[index], offsets[index + 1])
-            arrays |= {column: getattr(self, column)[rows] for column in columns}
+            picked = slice(offsets[index[0]], offsets[index[-1] + 1]) if is_run else rows
+            arrays |= {column: getattr(self, column)[picked] for column in columns}
         return replace(self, **arrays)
 
     def by_episode(self) -> Iterator[tuple[str, NDArray]]:

@@ -144,8 +144,8 @@ class ManifoldGrouping:
             labels = self.classes(comparison)
             confidence[index] = typicality(comparison, labels)
             leaders = _leaders(labels, comparison.distances, is_hinted[index])
-            groups[index] = constraints.root[index[leaders]]
-        return np.where(is_hinted, constraints.root, groups), confidence
+            groups[index] = constraints.must_link[index[leaders]]
+        return np.where(is_hinted, constraints.must_link, groups), confidence
 
 
 def _leaders(labels: NDArray, distances: NDArray, is_hinted: NDArray) -> NDArray:

@@ -1,4 +1,4 @@
-"""Who is on screen together: the source of both the cannot-links and the negative bags."""
+"""What is known of the tracks apart from their looks: who is on screen together, and the user's hints."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,8 +11,82 @@ from facemil.cast.result import Hints
 from facemil.errors import InputError
 from facemil.tracks import Tracks
 
-MAX_PAIRS = 20_000_000
-BRIEF = 0.03  # seconds: a shorter overlap is rounding at a cut
+MAX_PAIRS = 20_000_000  # that overlap in one episode
+MIN_OVERLAP_SECONDS = 0.03  # a shorter overlap is rounding at a cut
+
+
+@dataclass(frozen=True, eq=False)
+class Constraints:
+    """Which tracks must be one person, and which cannot."""
+
+    co_occurring: NDArray  # (pairs, 2): on screen at once, so two people unless there is a mirror
+    must_link: NDArray  # (n,): the lowest of the tracks that are said to be the same person as this one
+    cannot_link: NDArray  # (pairs, 2): values of `must_link` that are said to be two people
+
+    @classmethod
+    def of(cls, tracks: Tracks, hints: Hints) -> "Constraints":
+        """Tracks with one name must link, and tracks with different names cannot."""
+        track_of_name = {name: track for track, name in hints.names.items()}
+        same_name = [(track, track_of_name[name]) for track, name in hints.names.items()]
+        must_link = components(len(tracks), _as_pairs([*hints.same, *same_name]))
+        other_names = combinations(track_of_name.values(), 2)
+        cannot_link = must_link[_as_pairs([*hints.different, *other_names])]
+        contradictions = cannot_link[cannot_link[:, 0] == cannot_link[:, 1]]
+        if len(contradictions):
+            track = contradictions[0, 0]
+            raise InputError(f"hints say that track {track} is both the same as another and different")
+        return cls(co_occurring(tracks), must_link, cannot_link)
+
+    def hinted(self) -> NDArray:
+        """(n,) bool: the tracks that are said to be the same person as another, or a different one."""
+        has_partner = np.bincount(self.must_link)[self.must_link] > 1
+        return has_partner | np.isin(self.must_link, self.cannot_link)
+
+    def conflicts(self, groups: NDArray, count: int) -> NDArray:
+        """(count, count) float32: how many pairs of tracks co-occur between two groups, or within one.
+
+        It is infinite between groups that cannot link. `groups` is each track's, or -1 to leave it out.
+        """
+        pairs = groups[self.co_occurring]
+        first, second = pairs[(pairs >= 0).all(axis=1)].T
+        matrix = np.zeros((count, count), np.float32)
+        np.add.at(matrix, (first, second), 1)
+        np.add.at(matrix, (second[first != second], first[first != second]), 1)
+        members = np.flatnonzero(groups >= 0)
+        matrix[self.forbidden(members, groups[members], count)] = np.inf
+        return matrix
+
+    def forbidden(self, tracks: NDArray, groups: NDArray, count: int) -> NDArray:
+        """(count, count) bool: which groups cannot link, given some `tracks` and the group of each."""
+        is_bound = np.isin(self.must_link[tracks], self.cannot_link)
+        people, person = np.unique(self.must_link[tracks[is_bound]], return_inverse=True)
+        holds = np.zeros((count, len(people)), np.float32)
+        holds[groups[is_bound], person] = 1
+        both_present = np.isin(self.cannot_link, people).all(axis=1)
+        one, other = np.searchsorted(people, self.cannot_link[both_present]).T
+        are_different = np.zeros((len(people), len(people)), np.float32)
+        are_different[one, other] = are_different[other, one] = 1
+        return holds @ are_different @ holds.T > 0
+
+    def joined(self, groups: NDArray) -> NDArray:
+        """(n,): `groups`, with those that hold tracks that must link made one."""
+        links = np.column_stack([groups, groups[self.must_link]])
+        return components(groups.max() + 1, links)[groups]
+
+
+def _as_pairs(pairs: list) -> NDArray:
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+def co_occurring(tracks: Tracks) -> NDArray:
+    """(pairs, 2): the tracks that are on screen at once, the lower index first."""
+    pairs = [_as_pairs([])]
+    for _, index in tracks.by_episode():
+        start = tracks.start[index]
+        end = tracks.end[index] - MIN_OVERLAP_SECONDS
+        first, second = overlaps(start, end, start, end)
+        pairs.append(index[np.column_stack([first, second])[first < second]])
+    return np.vstack(pairs)
 
 
 def overlaps(start_a: NDArray, end_a: NDArray, start_b: NDArray, end_b: NDArray) -> tuple[NDArray, NDArray]:
@@ -25,6 +99,7 @@ def overlaps(start_a: NDArray, end_a: NDArray, start_b: NDArray, end_b: NDArray)
 
 
 def _starting_within(start: NDArray, end: NDArray, others: NDArray, side: str) -> tuple[NDArray, NDArray]:
+    """The pairs of an interval and one of the times `others` inside it."""
     order = np.argsort(others, kind="stable")
     first = np.searchsorted(others[order], start, side)  # type: ignore[call-overload]
     stop = np.maximum(np.searchsorted(others[order], end), first)
@@ -37,64 +112,8 @@ def _starting_within(start: NDArray, end: NDArray, others: NDArray, side: str) -
     return owners(offsets), order[inside]
 
 
-def co_occurring(tracks: Tracks) -> NDArray:
-    """(pairs, 2): the tracks that are on screen at once, the lower index first."""
-    pairs = [np.zeros((0, 2), np.int64)]
-    for _, index in tracks.by_episode():
-        start, end = tracks.start[index], tracks.end[index] - BRIEF
-        first, second = overlaps(start, end, start, end)
-        pairs.append(index[np.column_stack([first, second])[first < second]])
-    return np.vstack(pairs)
-
-
-@dataclass(frozen=True, eq=False)
-class Constraints:
-    """What is known of the tracks apart from their looks."""
-
-    co_occurring: NDArray  # (pairs, 2): on screen at once, so different people barring a mirror
-    root: NDArray  # (n,): one track that stands for all those said to be the same person
-    different: NDArray  # (pairs, 2) of roots said to be different people
-
-    @classmethod
-    def of(cls, tracks: Tracks, hints: Hints) -> "Constraints":
-        first = {name: track for track, name in hints.names.items()}
-        same = [*hints.same, *((track, first[name]) for track, name in hints.names.items())]
-        root = components(len(tracks), np.array(same, np.int64).reshape(-1, 2))
-        different = root[
-            np.array([*hints.different, *combinations(first.values(), 2)], np.int64).reshape(-1, 2)
-        ]
-        if (clash := different[different[:, 0] == different[:, 1]]).size:
-            raise InputError(f"hints say that track {clash[0, 0]} is both the same as another and different")
-        return cls(co_occurring(tracks), root, different)
-
-    def hinted(self) -> NDArray:
-        """(n,) bool: the tracks that are said to be the same person as another, or a different one."""
-        return np.isin(self.root, self.different) | (np.bincount(self.root)[self.root] > 1)
-
-    def conflicts(self, groups: NDArray, count: int) -> NDArray:
-        """(count, count) float32 for `_linkage`. `groups` is each track's row, or -1 to leave it out."""
-        matrix = np.zeros((count, count), np.float32)
-        first, second = groups[self.co_occurring[groups[self.co_occurring[:, 0]] >= 0]].T
-        first, second = first[second >= 0], second[second >= 0]
-        np.add.at(matrix, (first, second), 1)
-        np.add.at(matrix, (second[first != second], first[first != second]), 1)
-        bound = (groups >= 0) & np.isin(self.root, self.different)
-        if bound.any():
-            roots, which = np.unique(self.root[bound], return_inverse=True)
-            holds, banned = np.zeros((count, len(roots)), np.float32), np.zeros((len(roots),) * 2, np.float32)
-            holds[groups[bound], which] = 1
-            one, other = np.searchsorted(roots, self.different[np.isin(self.different, roots).all(axis=1)]).T
-            banned[one, other] = banned[other, one] = 1
-            matrix[holds @ banned @ holds.T > 0] = np.inf
-        return matrix
-
-    def joined(self, groups: NDArray) -> NDArray:
-        """`groups`, with those that hold tracks said to be one person made one."""
-        return components(groups.max() + 1, np.column_stack([groups, groups[self.root]]))[groups]
-
-
 def components(count: int, pairs: NDArray) -> NDArray:
-    """For each of `count` items, the lowest item that a chain of pairs joins it to."""
+    """(count,): for each item, the lowest item that a chain of the (k, 2) `pairs` joins it to."""
     root = np.arange(count)
     while (root[pairs[:, 0]] != root[pairs[:, 1]]).any():
         np.minimum.at(root, root[pairs].max(axis=1), root[pairs].min(axis=1))

@@ -1,23 +1,32 @@
-"""List the people in some tracks: group them, apply what is known, and set aside what is nobody."""
+"""List the people in some tracks: set aside what is nobody, group the rest, and apply the hints."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import offsets_of, owners
+from facemil._arrays import offsets_of, unit
 from facemil.cast.clustering import agglomerate
 from facemil.cast.constraints import Constraints
+from facemil.cast.reliability import face_probability
 from facemil.cast.result import Cast, Hints
 from facemil.errors import InputError
 from facemil.tracks import Tracks
 
-SURE = 0.8  # a detector's score that props do not keep up
-STILL = 0.03  # mean lip motion below which a face shows no life
-UNMISTAKABLE = 0.95  # confidence at which even such a face is somebody's
-CLEAR = 0.5  # the quality that a group's tracks must reach between them
 
+@dataclass(frozen=True)
+class ListingParams:
+    """Bounds on the probability that a track is a face."""
+
+    min_face: float = 0.5  # for a track to be grouped: more likely a face than not
+    sure_face: float = 0.9  # for one track of a cluster at least, since props resemble each other
+
+
+PARAMS = ListingParams()
+
+# Takes the tracks, their constraints and the user's threshold. Returns each track's group and confidence.
 Grouping = Callable[[Tracks, Constraints, float | None], tuple[NDArray, NDArray]]
 
 
@@ -28,79 +37,94 @@ def list_cast(
     hints: Hints | None = None,
     grouping: Grouping = agglomerate,
 ) -> Cast:
-    """Group tracks into people, however many there are. Only `hints` give names here.
+    """Group tracks into people, however many there are.
 
-    `threshold` is the mean cosine distance below which two groups are one person. By default the tracks
-    themselves set it, and clothing counts too.
+    threshold: the mean cosine distance below which two groups are one person. By default a fitted model
+        decides, by faces, clothing and setting.
+    hints: what you already know. Only hints give names here.
+    grouping: the method, such as `facemil.cast.anisotropic.ManifoldGrouping()`.
+
+    Returns a `Cast` with a person, a name and a confidence for each track.
     """
     check_threshold(threshold)
+    hints = checked_hints(tracks, hints)
     count = len(tracks)
-    tracks, hints = _with_gallery(tracks, _checked(hints or Hints(), count))
-    vouched = np.isin(np.arange(len(tracks)), [*hints.names, *np.ravel(hints.same)])
-    # A vector of zeros, which pipelines give for a face that they could not describe, resembles nobody.
-    described = np.logical_or.reduceat(tracks.features.any(axis=1), tracks.offsets[:-1])
-    kept = ~np.isin(np.arange(len(tracks)), hints.ignored) & (described | vouched)
-    labels, confidence = np.full(len(tracks), -1), np.zeros(len(tracks), np.float32)
+    tracks, hints = _with_gallery(tracks, hints)
+
+    is_hinted = _mask(len(tracks), [*hints.names, *np.ravel(hints.same)])
+    is_face = np.where(is_hinted, 1, face_probability(tracks))
+    kept = (is_face >= PARAMS.min_face) & ~_mask(len(tracks), hints.ignored)
+    labels = np.full(len(tracks), -1)
+    confidence = np.zeros(len(tracks), np.float32)
     if kept.any():
         faces = tracks if kept.all() else tracks.take(kept)
-        constraints = Constraints.of(faces, _among(hints, kept))
-        groups, sureness = grouping(faces, constraints, threshold)
-        groups = constraints.joined(groups)
-        somebody = _somebody(faces, groups, sureness, vouched[kept])
-        labels[kept], confidence[kept] = np.where(somebody, groups, -1), sureness * somebody
-    called = np.full(labels.max(initial=-1) + 2, "", object)  # the last is nobody's
+        constraints = Constraints.of(faces, _hints_among(hints, kept))
+        clusters, membership = grouping(faces, constraints, threshold)
+        clusters = constraints.joined(clusters)
+        has_sure_face = np.bincount(clusters, is_face[kept] >= PARAMS.sure_face)[clusters] > 0
+        labels[kept] = np.where(has_sure_face, clusters, -1)
+        confidence[kept] = membership * is_face[kept] * has_sure_face
+
+    name_of_label = np.full(labels.max(initial=-1) + 2, "", object)  # the last is for the label -1
     for track, name in hints.names.items():
         if kept[track]:
-            called[labels[track]], confidence[track] = name, 1
-    return Cast.ranked(labels[:count], called[labels[:count]], confidence[:count], tracks.seconds[:count])
+            name_of_label[labels[track]] = name
+            confidence[track] = 1
+    labels = labels[:count]
+    return Cast.ranked(labels, name_of_label[labels], confidence[:count], tracks.seconds[:count])
 
 
 def check_threshold(threshold: float | None) -> None:
-    if threshold is not None and not 0 < threshold <= 2:
-        raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold}")
+    """Raise InputError unless `threshold` is None or a cosine distance."""
+    if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold <= 2):
+        raise InputError(f"threshold is a cosine distance, above 0 and at most 2, not {threshold!r}")
 
 
-def _somebody(tracks: Tracks, groups: NDArray, confidence: NDArray, vouched: NDArray) -> NDArray:
-    """Which tracks show a person: not a lamp or a vase, nor a face too poor to tell from any other."""
-    measured, track = ~np.isnan(tracks.lips), owners(tracks.face_offsets)
-    still = np.bincount(track[measured], tracks.lips[measured] - STILL, len(tracks)) < 0
-    prop = still & (tracks.score < SURE) & (confidence < UNMISTAKABLE)
-    quality = tracks.best_quality
-    convincing = np.bincount(groups, (tracks.score >= SURE) | (quality >= CLEAR)) > 0
-    person = convincing & (np.bincount(groups, quality) >= CLEAR) | (np.bincount(groups, vouched) > 0)
-    return person[groups] & ~prop | vouched
-
-
-def _checked(hints: Hints, count: int) -> Hints:
+def checked_hints(tracks: Tracks, hints: Hints | None) -> Hints:
+    """`hints`, or empty ones for None. Raises InputError unless they are about these `tracks`."""
+    if not isinstance(tracks, Tracks):
+        raise InputError(f"tracks must be Tracks, not {type(tracks).__name__}: see Tracks.from_arrays")
+    if hints is None:
+        return Hints()
+    if not isinstance(hints, Hints):
+        raise InputError(f"hints must be Hints, not {type(hints).__name__}")
     for track in [*hints.names, *hints.ignored, *np.ravel(hints.same), *np.ravel(hints.different)]:
-        if not 0 <= track < count:
-            raise InputError(f"hints name track {track}, but there are {count} tracks")
+        if not isinstance(track, int | np.integer) or not 0 <= track < len(tracks):
+            raise InputError(f"hints name track {track}, but there are {len(tracks)} tracks")
     return hints
 
 
-def _among(hints: Hints, kept: NDArray) -> Hints:
+def _mask(count: int, indices: object) -> NDArray:
+    mask = np.zeros(count, bool)
+    mask[np.array(indices, np.int64)] = True
+    return mask
+
+
+def _hints_among(hints: Hints, kept: NDArray) -> Hints:
+    """The hints about the tracks that are `kept`, numbered among those."""
     place = np.cumsum(kept) - 1
-    same, different = (
-        [(place[a], place[b]) for a, b in pairs if kept[a] and kept[b]]
-        for pairs in (hints.same, hints.different)
+    return Hints(
+        names={place[track]: name for track, name in hints.names.items() if kept[track]},
+        same=[(place[a], place[b]) for a, b in hints.same if kept[a] and kept[b]],
+        different=[(place[a], place[b]) for a, b in hints.different if kept[a] and kept[b]],
     )
-    return Hints({place[track]: name for track, name in hints.names.items() if kept[track]}, same, different)
 
 
 def _with_gallery(tracks: Tracks, hints: Hints) -> tuple[Tracks, Hints]:
     """Each name's photographs become one more track, with that name, in an episode of their own."""
     if not hints.gallery:
         return tracks, hints
-    albums = [np.atleast_2d(album) for album in hints.gallery.values()]
+    albums = [unit(np.atleast_2d(album)) for album in hints.gallery.values()]
+    # Reliability goes by an embedding's length, so a photograph gets that of the clearest faces here.
+    lengths = np.linalg.norm(tracks.features[:: 1 + len(tracks.features) // 1000], axis=1)
     times = np.arange(len(albums))
     photographs = Tracks.from_arrays(
-        np.vstack(albums),
+        np.vstack(albums) * (lengths.max(initial=0) or 1),
         offsets_of([len(album) for album in albums]),
         start=times,
         end=times,
         episode="/gallery",
         space=tracks.space,
-        clothing=np.zeros((len(albums), tracks.clothing.shape[1])),
     )
     names = {**hints.names, **dict(enumerate(hints.gallery, len(tracks)))}
     return Tracks.concatenate([tracks, photographs]), replace(hints, names=names)

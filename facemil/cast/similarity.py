@@ -1,4 +1,9 @@
-"""The log odds that two tracks show one person, from their faces and their clothing."""
+"""The log odds that two tracks show one person.
+
+They are the sum of two fitted models. The faces' part compares embeddings, and trusts them as far as both
+are reliable. It holds between any two tracks. The context's part compares clothing and posture, and holds
+only between tracks that are close in time. Neither is refitted to the people of a run.
+"""
 
 import math
 from dataclasses import dataclass
@@ -6,188 +11,275 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import group_sums, unit
+from facemil._arrays import batches, group_sums, sigmoid, unit
+from facemil.cast.constraints import MIN_OVERLAP_SECONDS
+from facemil.cast.fitted import Features, descriptor_weights, is_fitted, weighted_sum
+from facemil.cast.reliability import reliability
 from facemil.tracks import Tracks
 
-SLOPE = 12.0  # log odds for a change as large as the distance between strangers, for two clear faces
-WHITENING = 0.6  # the trust in the spread within groups, given many tracks
-WHITENING_TRACKS = 50  # with this many, half of it
-POSE_RIDGE = 4.0  # keeps a short video from taking one person's looks for the effect of quality
-TYPICAL_QUALITY = 0.8  # of the faces that a descriptor's thresholds were measured on
-PRIOR_PAIRS = 6.0, 0.3  # how firmly those hold against this video's level, and its slope with quality
-SAMPLE = 1500
+
+@dataclass(frozen=True)
+class SimilarityParams:
+    """The numbers that shape the features. They were set by hand; the features' weights are fitted.
+
+    Colours are compared by the Hellinger distance of their histograms, which runs from 0 to 1.
+    """
+
+    block_tracks: int = 300  # at most. That is several minutes, and context fades sooner
+    context_seconds: float = 100.0  # the gap over which context fades to 1/e
+    setting_distance: float = 0.25  # beyond which two pictures are hardly of one set
+    unknown_setting: float = 0.3  # how far two tracks are taken to be on one set, if that was not measured
+    usual_clothing_distance: float = 0.4  # for a track with no other nearby
+    matching_clothing: float = 0.5  # of the usual distance nearby: within it, clothing counts on any set
+    full_trust_correlation: float = 0.15  # of a block's context with its faces, for context to count fully
+    cohort_tracks: int = 100  # of a block, with which each track is compared for its baseline
+    cohort_percentile: float = 25  # of those similarities: low enough to be a stranger's
+    baseline_margin: float = 0.1  # by which a baseline may exceed the similarity of co-occurring tracks
+    prior_co_occurring_pairs: float = 10  # with a similarity of 0, that each block is taken to have
+    # The rest serve descriptors that have no fitted weights.
+    sample_tracks: int = 1500  # from which the threshold is estimated
+    threshold_place: float = 0.55  # between one person's distance (0) and that of strangers (1)
+    threshold_share: float = 0.7  # a threshold over the distance of strangers, if only it is known
+    false_merge_cost: float = 3.0  # against 1 for a pair that is left apart: a wrong merge spreads
+
+
+PARAMS = SimilarityParams()
+CHUNK_TRACKS = 2000  # embeddings are averaged in chunks, so that they are never all copied
 
 
 @dataclass(frozen=True, eq=False)
 class PairScorer:
-    """The odds are a bilinear form, so a group's weighted mean row gives its mean odds with any other."""
+    """The faces' log odds, for some tracks or some groups of tracks.
 
-    rows: NDArray  # (n, dim + 2) float32
-    weights: NDArray  # (n,) float32
+    The log odds are a weighted dot product of two rows. So the mean row of a group gives the group's mean
+    log odds with anything else, and no matrix of all pairs is needed.
+    """
 
-    @classmethod
-    def learn(cls, tracks: Tracks, co_occurring: NDArray, groups: NDArray | None = None) -> "PairScorer":
-        """`together` are pairs of different people. With provisional `groups`, what varies within them
-        counts for less: the 2006 paper's data-specific subspace, for embeddings."""
-        vectors, quality = track_vectors(tracks), tracks.best_quality
-        pairs = co_occurring[:: 1 + len(co_occurring) // (20 * SAMPLE)]
-        threshold, apart = calibrate(tracks, vectors, _distances(vectors, *pairs.T))
-        vectors = _without_trend(vectors, quality)
-        if groups is not None:
-            vectors = _whitened(vectors, groups)
-        # Poor faces look alike, by how much depends on the descriptor and the footage.
-        design = np.column_stack([np.ones(len(tracks)), TYPICAL_QUALITY - quality])
-        given, excess = design[pairs].mean(axis=1), _distances(vectors, *pairs.T) / apart - 1
-        fit = np.linalg.solve(given.T @ given + np.diag(PRIOR_PAIRS), given.T @ excess)
-        level = apart * np.clip(1 + design @ fit, 0.3, 1.1)
-        return cls._of(vectors, level * threshold / apart, SLOPE * quality**0.75 / level, quality)
+    rows: NDArray  # (n, dimensions + 6) float32: the embedding, and terms of the reliability and baseline
+    coefficients: NDArray  # (dimensions + 6,) float32: the weight of each column in the dot product
+    weights: NDArray  # (n,) float32: how much each row counts in a mean
 
     @classmethod
-    def fixed(cls, tracks: Tracks, threshold: float) -> "PairScorer":
-        """Odds that are even at one cosine distance."""
-        ones = np.ones(len(tracks))
-        return cls._of(track_vectors(tracks), threshold * ones, SLOPE * ones / threshold, tracks.best_quality)
+    def of(cls, tracks: Tracks, threshold: float | None = None) -> "PairScorer":
+        """The scorer of `tracks`. With a `threshold`, any two are at even odds at that cosine distance."""
+        pair = descriptor_weights(tracks.space, "pair")
+        embeddings = track_embeddings(tracks)
+        trust = reliability(tracks)
+        weights = trust**2
+        baseline = np.zeros(len(tracks), np.float32)
+        if threshold is None and is_fitted(tracks.space) and tracks.space.apart:
+            apart = tracks.space.apart
+            slope = pair["similarity"] / apart
+            baseline = stranger_baselines(tracks, embeddings, apart)
+        else:
+            if threshold is None:
+                threshold, apart = calibrate(tracks, embeddings)
+            else:
+                apart = threshold / PARAMS.threshold_share
+                trust = np.ones_like(trust)
+            # Choose the slope that puts two fully reliable faces at even odds at the threshold.
+            strangers_log_odds = pair["constant"] + pair["reliability"] + pair["reliability squared"]
+            slope = -strangers_log_odds / (apart - threshold)
 
-    @classmethod
-    def _of(cls, vectors: NDArray, threshold: NDArray, slope: NDArray, quality: NDArray) -> "PairScorer":
-        """odds(i, j) = sqrt(slope_i slope_j) ((threshold_i + threshold_j) - |v_i - v_j|^2) / 2."""
-        vectors = vectors - vectors.mean(axis=0)  # changes no distance, and saves float32's digits
-        reach = (threshold - np.einsum("ij,ij->i", vectors, vectors)) / 2
-        rows = np.column_stack([vectors, reach, np.ones(len(reach))]).astype(np.float32)
-        return cls(rows * np.sqrt(slope, dtype=np.float32)[:, None], quality)
+        # The similarity, and the mean of the two baselines, are each multiplied by both roots.
+        root = np.sqrt(trust)
+        embeddings *= root[:, None]
+        columns = [
+            (root, slope * (apart - 1)),
+            # (1 + a)(1 + b) - (1 - a)(1 - b) is four times the mean of a and b.
+            (root * (1 + baseline), pair["baseline"] / 4),
+            (root * (1 - baseline), -pair["baseline"] / 4),
+            (trust, pair["reliability"]),
+            (trust**2, pair["reliability squared"]),
+            (np.ones_like(trust), pair["constant"]),
+        ]
+        terms, term_weights = zip(*columns, strict=True)
+        coefficients = np.r_[np.full(embeddings.shape[1], slope), term_weights].astype(np.float32)
+        return cls(np.column_stack([embeddings, *terms]), coefficients, weights)
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, index: NDArray) -> "PairScorer":
-        return PairScorer(self.rows[index], self.weights[index])
+        return PairScorer(self.rows[index], self.coefficients, self.weights[index])
 
     def pooled(self, groups: NDArray, count: int) -> "PairScorer":
+        """A row for each of `count` groups, given the (n,) group of each row."""
         weights = group_sums(self.weights, groups, count)
         sums = group_sums(self.rows * self.weights[:, None], groups, count)
-        return PairScorer(sums / np.maximum(weights, 1e-9)[:, None], weights)
+        return PairScorer(sums / np.maximum(weights, 1e-9)[:, None], self.coefficients, weights)
 
-    def odds(self, other: "PairScorer") -> NDArray:
+    def log_odds(self, other: "PairScorer") -> NDArray:
         """(len(self), len(other)) float32."""
-        return self.rows @ other._swapped().T
+        return (self.rows * self.coefficients) @ other.rows.T
 
-    def odds_with_rest(self, wholes: "PairScorer") -> NDArray:
-        """Each row's mean odds with what else is pooled in the same row of `wholes`."""
-        rest = wholes.rows * wholes.weights[:, None] - self.rows * self.weights[:, None]
-        return np.einsum("ij,ij->i", rest, self._swapped()) / np.maximum(wholes.weights - self.weights, 1e-3)
-
-    def _swapped(self) -> NDArray:
-        return np.hstack([self.rows[:, :-2], self.rows[:, :-3:-1]])
-
-
-def track_vectors(tracks: Tracks) -> NDArray:
-    """(n, dim) unit vectors: each track's mean direction, in which its clear faces count most."""
-    vectors = np.empty((len(tracks), tracks.features.shape[1]), np.float32)
-    for first in range(0, len(tracks), SAMPLE):  # in parts, so that the features are never copied whole
-        offsets = tracks.offsets[first : first + SAMPLE + 1]
-        rows = slice(offsets[0], offsets[-1])
-        weighted = unit(tracks.features[rows]) * np.maximum(tracks.quality[rows, None], 0.01) ** 2
-        vectors[first : first + SAMPLE] = unit(np.add.reduceat(weighted, offsets[:-1] - offsets[0]))
-    return vectors
+    def log_odds_with_rest(self, groups: "PairScorer") -> NDArray:
+        """(n,): each row's mean log odds with what else is pooled in the same row of `groups`."""
+        with_group = np.einsum("ij,ij,j->i", self.rows, groups.rows, self.coefficients)
+        with_itself = np.einsum("ij,ij,j->i", self.rows, self.rows, self.coefficients)
+        total = with_group * groups.weights - with_itself * self.weights
+        return total / np.maximum(groups.weights - self.weights, 1e-3)
 
 
-def _distances(vectors: NDArray, first: NDArray, second: NDArray) -> NDArray:
-    """The cosine distance, where the vectors are of unit length."""
-    return np.square(vectors[first] - vectors[second]).sum(axis=1) / 2
+def track_embeddings(tracks: Tracks) -> NDArray:
+    """(n, dimensions) float32: each track's mean direction, in which its clear faces count most."""
+    embeddings = np.empty((len(tracks), tracks.features.shape[1]), np.float32)
+    for first in range(0, len(tracks), CHUNK_TRACKS):
+        offsets = tracks.offsets[first : first + CHUNK_TRACKS + 1]
+        faces = slice(offsets[0], offsets[-1])
+        weights = np.maximum(tracks.quality[faces, None], 0.01) ** 2
+        sums = np.add.reduceat(unit(tracks.features[faces]) * weights, offsets[:-1] - offsets[0])
+        embeddings[first : first + CHUNK_TRACKS] = unit(sums)
+    return embeddings
 
 
-def _without_trend(vectors: NDArray, quality: NDArray) -> NDArray:
-    """Small and turned faces all drift one way, whoever they show. Take that drift out."""
-    centred = quality - quality.mean()
-    return vectors - np.outer(centred, centred @ vectors / (centred @ centred + POSE_RIDGE))
+def similarities(first: NDArray, second: NDArray, apart: float) -> NDArray:
+    """(n, m) for two sets of unit embeddings: 1 for the same one, and 0 at the cosine distance `apart`."""
+    return 1 - (1 - first @ second.T) / apart
 
 
-def _whitened(vectors: NDArray, groups: NDArray) -> NDArray:
-    names, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    residuals = (
-        vectors - (group_sums(vectors, groups, len(names)) / sizes[:, None].astype(np.float32))[groups]
-    )
-    first, second = np.random.default_rng(0).integers(len(groups), size=(2, 4 * SAMPLE))
-    first, second = first[groups[first] != groups[second]], second[groups[first] != groups[second]]
-    freedom = len(groups) - len(names)
-    if freedom < 4 or not len(first) or not residuals.any():
-        return vectors
-    _, spreads, axes = np.linalg.svd(residuals[:: 1 + len(groups) // (4 * SAMPLE)], full_matrices=False)
-    variances = spreads**2 / max(np.sum(spreads**2) / vectors.shape[1], 1e-20)
-    trust = WHITENING * freedom / (freedom + WHITENING_TRACKS)
-    shrink = 1 - 1 / np.sqrt(1 + variances * trust / (1 - trust))
-    whitened = vectors - (vectors @ axes.T * shrink) @ axes
-    # Strangers stay as far apart as they were, so that the thresholds keep their meaning.
-    before, after = (np.median(_distances(each, first, second)) for each in (vectors, whitened))
-    return whitened * np.sqrt(before / after, dtype=np.float32) if after else vectors
+def stranger_baselines(tracks: Tracks, embeddings: NDArray, apart: float) -> NDArray:
+    """(n,): each track's similarity to strangers in the same footage. Blurred faces resemble everybody.
+
+    Tracks that co-occur are surely strangers. They bound it, in case nearly all tracks are one person's.
+    """
+    baselines = np.zeros(len(tracks), np.float32)
+    for block in time_blocks(tracks):
+        similarity = similarities(embeddings[block], embeddings[block], apart)
+        of_strangers = similarity[co_occurrence(time_gaps(tracks, block)) > 0] / 2  # each pair is there twice
+        level = of_strangers.sum() / (len(of_strangers) / 2 + PARAMS.prior_co_occurring_pairs)
+        cohort = similarity[:, :: 1 + len(block) // PARAMS.cohort_tracks]
+        low = np.percentile(cohort, PARAMS.cohort_percentile, axis=1)
+        baselines[block] = np.minimum(low, level + PARAMS.baseline_margin)
+    return baselines
 
 
-MANY = 100  # tracks, for their distances to show a distribution
-LARGE_CAST = 0.03  # the share of pairs that are one person's
-HIGHEST = 0.78  # a threshold, as a share of the distance between strangers
+def time_blocks(tracks: Tracks) -> list[NDArray]:
+    """The indices of the tracks, in blocks of about equal size. Each is a stretch of one episode."""
+    return [block for _, index in tracks.by_episode() for block in episode_blocks(tracks, index)]
 
 
-def calibrate(tracks: Tracks, vectors: NDArray, strangers: NDArray) -> tuple[float, float]:
-    """The threshold, and the usual distance between two people, of which `strangers` are examples."""
+def episode_blocks(tracks: Tracks, index: NDArray) -> list[NDArray]:
+    """The tracks `index` of one episode, in order of time and cut into blocks."""
+    in_time_order = index[np.argsort(tracks.start[index], kind="stable")]
+    return batches(in_time_order, PARAMS.block_tracks)
+
+
+def co_occurrence(gaps: NDArray) -> NDArray:
+    """(n, n) float32: 1 where two tracks with these `time_gaps` are on screen at once, else 0."""
+    matrix = (gaps < -MIN_OVERLAP_SECONDS).astype(np.float32)
+    np.fill_diagonal(matrix, 0)
+    return matrix
+
+
+def time_gaps(tracks: Tracks, block: NDArray) -> NDArray:
+    """(n, n) float32: the seconds between the tracks `block` of one episode. Below 0 they overlap."""
+    after = (tracks.start[block, None] - tracks.end[block]).astype(np.float32)
+    return np.maximum(after, after.T)
+
+
+def pair_log_odds(tracks: Tracks, faces: PairScorer, block: NDArray, gaps: NDArray) -> NDArray:
+    """(n, n) float32: by faces and context, between the tracks `block` of one episode, with those `gaps`."""
+    face_log_odds = faces[block].log_odds(faces[block])
+    if not tracks.clothing.shape[1] and not tracks.body.shape[1]:
+        return face_log_odds
+    context = weighted_sum(context_features(tracks, block, gaps), descriptor_weights(tracks.space, "pair"))
+    # Where everybody wears a uniform, or no bodies are in view, context does not go with the faces.
+    is_pair = gaps > 0
+    agreement = _correlation(context[is_pair], sigmoid(face_log_odds[is_pair]))
+    return face_log_odds + min(max(agreement / PARAMS.full_trust_correlation, 0), 1) * context
+
+
+def context_features(tracks: Tracks, block: NDArray, gaps: NDArray) -> Features:
+    """(n, n) each, for the tracks `block` of one episode. What was not measured gives zeros.
+
+    Each is measured against what is usual among the tracks nearby, since light and sets differ.
+    """
+    clothing, body, setting = tracks.clothing[block], tracks.body[block], tracks.setting[block]
+    closeness = np.exp(-np.maximum(gaps, 0) / PARAMS.context_seconds)
+    np.fill_diagonal(closeness, 0)
+    has_setting = setting.any(axis=1)
+    same_set = _bell(_hellinger_distances(setting) / PARAMS.setting_distance)
+    same_set[~(has_setting[:, None] & has_setting)] = PARAMS.unknown_setting
+
+    has_clothing = clothing.any(axis=1)
+    both_dressed = closeness * (has_clothing[:, None] & has_clothing)
+    clothing_distance = _hellinger_distances(clothing)
+    clothing_distance /= _usual(clothing_distance, both_dressed, PARAMS.usual_clothing_distance)
+    body_likeness = body @ body.T
+    body_likeness -= _usual(body_likeness, closeness * same_set, 0)
+    return {
+        # On one set, other clothes mean another person. On another, the person may have changed.
+        "clothing on one set": both_dressed * same_set * (1 - clothing_distance),
+        "matching clothing": both_dressed * _bell(clothing_distance / PARAMS.matching_clothing),
+        # A camera set-up that recurs shows the same head, the same shoulders and the same wall behind.
+        "body on one set": closeness * same_set * body_likeness,
+    }
+
+
+def _usual(values: NDArray, weights: NDArray, prior: float) -> NDArray:
+    """(n, n): for each pair, the mean of its two rows' weighted means. The `prior` has a weight of 1."""
+    means = (np.einsum("ij,ij->i", values, weights) + prior) / (weights.sum(axis=1) + 1)
+    return (means[:, None] + means) / 2
+
+
+def _hellinger_distances(roots: NDArray) -> NDArray:
+    """(n, n), from the square roots of n histograms."""
+    return np.sqrt(np.maximum(1 - roots @ roots.T, 0))
+
+
+def _bell(distance: NDArray) -> NDArray:
+    return np.exp(-(distance**2))
+
+
+def _correlation(first: NDArray, second: NDArray) -> float:
+    """Pearson's, or 0 if either does not vary."""
+    if not len(first) or not np.ptp(first) or not np.ptp(second):
+        return 0.0
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def calibrate(tracks: Tracks, embeddings: NDArray) -> tuple[float, float]:
+    """A descriptor's threshold and its usual distance between strangers, as `Space` defines them.
+
+    What `tracks.space` does not say is estimated from the tracks' unit `embeddings`.
+    """
     threshold, apart = tracks.space.threshold, tracks.space.apart
     if threshold is not None:
-        return threshold, apart or threshold / 0.7
-    sample = vectors[np.lexsort((tracks.start, tracks.episode))[:SAMPLE]]  # neighbours in time share people
-    distances = 1 - sample @ sample.T
-    middle, far = np.percentile(distances, [50, 80])
-    pairs = distances[np.triu_indices(len(sample), 1)]
-    np.fill_diagonal(distances, 2)
-    near = np.percentile(distances.min(axis=1), 25)
-    if apart is None and len(strangers) >= 5:
-        apart = np.percentile(strangers, 60)
+        is_usable = apart is not None and apart > threshold
+        return threshold, apart if apart and is_usable else threshold / PARAMS.threshold_share
+
+    in_time_order = np.lexsort((tracks.start, tracks.episode))  # neighbours in time share people
+    sample = in_time_order[embeddings.any(axis=1)[in_time_order]][: PARAMS.sample_tracks]
+    if len(sample) < 2:
+        return PARAMS.threshold_share, 1.0
+    distances = 1 - embeddings[sample] @ embeddings[sample].T
+    is_pair = np.triu(np.ones(distances.shape, bool), 1)
+    pairs = distances[is_pair]
+    np.fill_diagonal(distances, np.inf)
+    near = np.percentile(distances.min(axis=1), 25)  # one person's, unless nearly everyone is seen once
+
+    if apart is None:
+        same_episode = tracks.episode[sample, None] == tracks.episode[sample]
+        strangers = distances[is_pair & same_episode & (time_gaps(tracks, sample) < 0)]
+        apart = np.median(strangers) if len(strangers) >= 5 else np.percentile(pairs, 80)
     # Tracks that are all about as far from each other may be one person's.
-    apart = max(apart or far, min(1, 3 * near), 0.02)
-    threshold = min(near + 0.55 * (apart - near), 0.7 * apart)
-    if len(sample) >= MANY and middle > max(0.8 * far, 1.2 * near):  # most pairs are strangers
-        fitted = _below_strangers(pairs, middle)
-        # In a large cast a track's nearest neighbour may be a stranger, so `near` misleads.
-        threshold = fitted if np.mean(pairs < threshold) < LARGE_CAST else max(threshold, fitted)
-    return threshold, apart
+    apart = max(apart, min(1, 3 * near), 0.02)
+    highest = near + PARAMS.threshold_place * (apart - near)
+    return _below_strangers(pairs, min(highest, 0.95 * apart)), float(apart)
 
 
-def _below_strangers(pairs: NDArray, apart: float) -> float:
-    """A threshold that errs on few pairs, if strangers' distances are normal about `apart`."""
-    spread = max(np.sqrt(np.mean(np.square(pairs[pairs >= apart] - apart))), 1e-6)
-    edges = np.linspace(0, HIGHEST * apart, 100)
-    below = np.r_[0, np.cumsum(np.histogram(pairs.clip(0), edges)[0])]
-    expected = len(pairs) * np.array([math.erfc((apart - edge) / spread / 2**0.5) / 2 for edge in edges])
-    gain = below - 3 * expected  # 2 would be even, but a wrong merge spreads
-    # Where a gap parts the two kinds of pair, every threshold in it does as well: take a high one.
-    return edges[np.flatnonzero(gain >= 0.998 * gain.max() - 0.1)[-1]]
-
-
-LAGS = 0, 60, 600  # seconds between tracks: each band is weighed alone, for clothes change between scenes
-LEAST_PAIRS = 6
-MOST_ODDS = 5.0
-
-
-def clothing_odds(tracks: Tracks, groups: NDArray, conflicts: NDArray) -> NDArray:
-    """(n, n) log odds for the tracks of one episode. About zero for uniforms, or with no bodies in view.
-
-    Provisional `groups` give pairs of one person, and with the tracks' `conflicts`, pairs of two.
-    """
-    odds = np.zeros((len(tracks), len(tracks)), np.float32)
-    if not tracks.clothing.any():
-        return odds
-    likeness = tracks.clothing @ tracks.clothing.T
-    band = np.digitize(np.abs(tracks.start[:, None] - tracks.start), LAGS)
-    same, clash = groups[:, None] == groups, np.zeros(odds.shape, bool)
-    clash[tuple(groups[index] for index in np.nonzero(conflicts))] = True
-    different = clash[np.ix_(groups, groups)] & ~same
-    # Within a shot, the light and the set make everyone's colours alike.
-    fair = (tracks.shot[:, None] != tracks.shot) | (tracks.shot < 0)
-    np.fill_diagonal(fair, False)
-    for number in range(1, len(LAGS)):
-        pairs = (band == number) & (likeness > 0)
-        one, two = likeness[pairs & fair & same], likeness[pairs & fair & different]
-        if min(len(one), len(two)) >= LEAST_PAIRS:
-            slope = max(0, one.mean() - two.mean()) / ((one.var() + two.var()) / 2 + 0.005)
-            odds[pairs] = np.clip(
-                slope * (likeness[pairs] - (one.mean() + two.mean()) / 2), -MOST_ODDS, MOST_ODDS
-            )
-    return odds
+def _below_strangers(pairs: NDArray, highest: float) -> float:
+    """The threshold, up to `highest`, that errs on fewest `pairs` if strangers' distances are normal."""
+    far = pairs[pairs > highest]
+    if len(far) < 2:
+        return float(highest)
+    centre = np.median(far)
+    spread = max(np.sqrt(np.mean((far[far >= centre] - centre) ** 2)), 1e-6)
+    edges = np.linspace(0, highest, 100)
+    pairs_below = np.r_[0, np.cumsum(np.histogram(pairs.clip(0), edges)[0])]
+    tails = [math.erfc((centre - edge) / spread / math.sqrt(2)) / 2 for edge in edges]
+    gain = pairs_below - PARAMS.false_merge_cost * len(far) * np.array(tails)
+    # Where a gap parts the two kinds of pair, every threshold in it does as well. Take a high one.
+    is_as_good = gain >= 0.998 * gain.max() - 0.5
+    return float(edges[is_as_good][-1])

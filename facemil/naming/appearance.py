@@ -13,7 +13,9 @@ from facemil.boosting.rounds import boost
 from facemil.boosting.storage import checked_path, write_arrays
 from facemil.boosting.stumps import Stumps
 from facemil.errors import InputError, ModelError
-from facemil.naming.bags import SILENT_PRESENCE, Dialogues, WeakLabels, bags_of, episodes_with, weak_labels
+from facemil.naming import bags
+from facemil.naming.bags import WeakLabels, bags_of, weak_labels
+from facemil.naming.speaking import Dialogues, spoken_episodes
 from facemil.tracks import Tracks
 
 
@@ -51,25 +53,25 @@ class Scores(NamedTuple):
         return names[chosen], lead
 
 
-def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[tuple[NDArray, WeakLabels]]:
-    """Each episode's tracks, and their cues as the paper has them: positive, negative or nothing.
+def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[WeakLabels]:
+    """Each episode's weak labels as the paper has them: positive, negative or nothing.
 
     A classifier of single faces would learn a faint cue by heart as readily as a clear one.
     """
-    parts = []
-    for index, lines in episodes_with(tracks, dialogue):
-        cues = weak_labels(tracks.take(index), lines)
+    episodes = []
+    for episode in spoken_episodes(tracks, dialogue).named():
+        cues = weak_labels(episode)
         positive = cues.speaking > cues.against + PARAMS.label_margin
         contradicted = cues.against > cues.speaking + PARAMS.label_margin
         is_somebody_else = positive.any(axis=1, keepdims=True) & ~positive
         negative = contradicted | is_somebody_else
-        parts.append((index, cues._replace(speaking=positive.astype(float), against=negative.astype(float))))
-    return parts
+        episodes.append(cues._replace(speaking=positive.astype(float), against=negative.astype(float)))
+    return episodes
 
 
 def _as_shares(cues: WeakLabels) -> WeakLabels:
     """A mean posterior near 1 says that every face in the scene is the character, not that one is."""
-    priors = np.maximum(cues.priors - SILENT_PRESENCE, PARAMS.min_share)
+    priors = np.maximum(cues.priors - bags.PARAMS.silent_presence, PARAMS.min_share)
     return cues._replace(priors=priors / priors.sum(axis=1, keepdims=True))
 
 
@@ -106,13 +108,13 @@ class NameModel:
         seed: chooses the features that each round searches.
         """
         parts = labelled_cues(tracks, dialogue)
-        if not any(cues.speaking.any() for _, cues in parts):
+        if not any(cues.speaking.any() for cues in parts):
             raise InputError("no track is seen to speak a named line, so there is nothing to learn from")
         if posterior in ("mean", "geometric"):
-            parts = [(index, _as_shares(cues)) for index, cues in parts]
-        bags = bags_of(parts, naming_features(tracks), tracks.offsets, scenes=prior_weight > 0)
+            parts = [_as_shares(cues) for cues in parts]
+        all_bags = bags_of(parts, naming_features(tracks), tracks.offsets, scenes=prior_weight > 0)
         stumps = boost(
-            bags,
+            all_bags,
             n_estimators=PARAMS.rounds,
             posterior=posterior,
             learning_rate=PARAMS.learning_rate,
@@ -121,7 +123,7 @@ class NameModel:
             seed=seed,
             n_threads=n_threads,
         )
-        return cls(list(bags.classes or ()), tracks.space.name, stumps)
+        return cls(list(all_bags.classes or ()), tracks.space.name, stumps)
 
     def scores(self, tracks: Tracks, n_threads: int | None = None) -> Scores:
         """The mean of Eq. 5 over each track's faces."""

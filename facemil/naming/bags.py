@@ -1,6 +1,6 @@
 """The bags of Köstinger et al. 2011, section 3.2: speaking, silent, coexistent and scene."""
 
-from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,124 +8,114 @@ from numpy.typing import NDArray
 
 from facemil._arrays import group_sums, offsets_of, ranges
 from facemil.boosting.bags import Bags
-from facemil.dialogue import Dialogue
+from facemil.cast.listing import checked_hints
 from facemil.errors import InputError
-from facemil.naming.speaking import Sightings, sightings
+from facemil.naming.speaking import Dialogues, SpokenEpisode, spoken_episodes
 from facemil.tracks import Tracks
 
-SILENT_WEIGHT = 0.3  # many a speaker's lips hardly move
-SILENT_PRESENCE = 0.1  # the chance that a character with no line is in a scene
-UNHEARD = 0.7  # seconds of evidence that a face is anyone's in its scene, before any line
 
-Dialogues = Dialogue | Mapping[str, Dialogue]
+@dataclass(frozen=True)
+class BagParams:
+    """The paper leaves these open. They were set by hand."""
+
+    silent_weight: float = 0.3  # of a silent face as evidence: many a speaker's lips hardly move
+    silent_presence: float = 0.1  # the probability that a character with no line is in a scene
+
+
+PARAMS = BagParams()
 
 
 class WeakLabels(NamedTuple):
-    """One episode's evidence, in lines of dialogue."""
+    """What one episode's dialogue says of its tracks. Evidence is counted in lines."""
 
+    index: NDArray  # (tracks,): among all the tracks
     names: list[str]
     speaking: NDArray  # (tracks, names): seen to speak that name's lines
-    against: NDArray  # (tracks, names): speaking another's, silent in that name's, or beside its speaker
+    against: NDArray  # (tracks, names): speaking another's lines, or silent during that name's
     scene: NDArray  # (tracks,)
-    priors: NDArray  # (scenes, names): the chance that the name is on screen in the scene
-    likelihood: NDArray  # (tracks, names + 1): log, by the dialogue alone; the last is of a silent extra
-
-
-def episodes_with(tracks: Tracks, dialogue: Dialogues) -> Iterator[tuple[NDArray, Dialogue]]:
-    """The tracks and the dialogue of each episode that has both."""
-    if isinstance(dialogue, Dialogue):
-        if len(tracks.episodes) > 1:
-            raise InputError(
-                f"the tracks span {len(tracks.episodes)} episodes: give a Dialogue for each, by id"
-            )
-        dialogue = dict.fromkeys(tracks.episodes, dialogue)
-    if not (isinstance(dialogue, Mapping) and all(isinstance(each, Dialogue) for each in dialogue.values())):
-        raise InputError("dialogue must be what read_dialogue returns, or a mapping from episode ids to that")
-    dialogue = {str(episode): lines for episode, lines in dialogue.items()}  # as from_arrays spells them
-    if len(tracks) and (unknown := set(dialogue) - set(tracks.episodes)) and len(unknown) == len(dialogue):
-        raise InputError(
-            f"dialogue is for {sorted(unknown)[:3]}, but tracks are of {list(tracks.episodes[:3])}"
-        )
-    for episode, index in tracks.by_episode():
-        if len(index) and episode in dialogue and dialogue[episode].names:
-            yield index, dialogue[episode]
-
-
-def weak_labels(tracks: Tracks, dialogue: Dialogue) -> WeakLabels:
-    names, seen = dialogue.names, sightings(tracks, dialogue)
-    speaker = np.searchsorted(np.array(names, object), dialogue.speaker)
-    speaking, against = np.zeros((2, len(tracks), len(names)))
-    np.add.at(speaking, (seen.track, speaker[seen.line]), seen.share * seen.speaks**2)
-    # Whoever is there and does not speak is silent, or coexists with the speaker: the surer of the two.
-    line_total = np.bincount(seen.line, seen.share * seen.speaks, len(dialogue))
-    beside = np.minimum(line_total[seen.line] - seen.share * seen.speaks, 1)
-    quiet = seen.share * (1 - seen.speaks) ** 2 * np.maximum(beside, SILENT_WEIGHT)
-    np.add.at(against, (seen.track, speaker[seen.line]), quiet)
-    against += speaking.sum(axis=1, keepdims=True) - speaking
-
-    _, first, scene = np.unique(dialogue.scene, return_index=True, return_inverse=True)
-    heard, lines = dialogue.visible & (dialogue.speaker != ""), np.zeros((len(first), len(names)))
-    np.add.at(lines, (scene[heard], speaker[heard]), 1)
-    rate = np.clip(np.minimum(line_total, 1).sum() / max(heard.sum(), 1), 0.05, 0.95)
-    # A track belongs to the scene of the nearest line.
-    edges = (np.maximum.accumulate(dialogue.end)[:-1] + dialogue.start[1:]) / 2
-    nearest = np.searchsorted(edges, (tracks.start + tracks.end) / 2)
-    priors = np.maximum(1 - (1 - rate) ** lines, SILENT_PRESENCE)
-
-    likelihood = _likelihood(seen, speaker[seen.line], dialogue, priors[scene[nearest]])
-    return WeakLabels(names, speaking, against, scene[nearest], priors, likelihood)
-
-
-def _likelihood(seen: Sightings, speaker: NDArray, dialogue: Dialogue, present: NDArray) -> NDArray:
-    """A face is the speaker's, or else that of anyone else in the scene, or of an extra."""
-    present = np.column_stack([present, np.ones(len(present))])
-    seconds = seen.share * (dialogue.end - dialogue.start)[seen.line]
-    own, other = np.zeros((2, *present.shape))
-    np.add.at(own, (seen.track, speaker), seconds * seen.speaks)
-    np.add.at(other, (seen.track, speaker), seconds * (1 - seen.speaks))
-    listening = other.sum(axis=1, keepdims=True) - other + UNHEARD
-    return np.log(own + listening * present / present.sum(axis=1, keepdims=True))
+    priors: NDArray  # (scenes, names): the probability that the name is on screen in the scene
 
 
 def make_bags(tracks: Tracks, dialogue: Dialogues, *, scenes: bool = True) -> Bags:
-    """Bags of the tracks' described faces, with a target and a weight for each name.
+    """Bags of the tracks' embeddings, with a target and a weight for each name, for `SSMILBoost`.
 
-    The loss is linear in the target, so all that the lines say of one track is one bag. With `scenes`,
-    each scene is an unlabelled bag of all its faces; without, the problem is plain MIL.
+    dialogue: one episode's, or a mapping from episode ids.
+    scenes: whether each scene is an unlabelled bag of all its faces. Without, the problem is plain MIL.
+
+    The loss is linear in the target, so all that the lines say of one track is one bag.
     """
-    parts = [
-        (index, weak_labels(tracks.take(index), lines)) for index, lines in episodes_with(tracks, dialogue)
-    ]
-    if not parts:
+    checked_hints(tracks, None)
+    labels = [weak_labels(episode) for episode in spoken_episodes(tracks, dialogue).named()]
+    if not labels:
         raise InputError("no episode has both tracks and named lines")
-    return bags_of(parts, tracks.features, tracks.offsets, scenes)
+    return bags_of(labels, tracks.features, tracks.offsets, scenes)
 
 
-def bags_of(
-    parts: list[tuple[NDArray, WeakLabels]], instances: NDArray, offsets: NDArray, scenes: bool = True
-) -> Bags:
-    """`parts` are each episode's tracks and cues, and track i has instances[offsets[i]:offsets[i + 1]]."""
-    names = sorted({name for _, cues in parts for name in cues.names})
-    members, sizes, priors = [], [], []
-    targets: list[NDArray] = []
-    weights: list[NDArray] = []
+def weak_labels(episode: SpokenEpisode) -> WeakLabels:
+    """The weak labels of an episode whose dialogue names speakers."""
+    tracks, dialogue, names = episode.tracks, episode.dialogue, episode.dialogue.names
+    seen, speaker = episode.named_sightings()
+    speaking = np.zeros((len(tracks), len(names)))
+    lips_move = seen.lips >= 0  # as in the paper, a label needs more than being in the picture
+    np.add.at(speaking, (seen.track, speaker), lips_move * seen.share * seen.speaks**2)
 
-    def add(
-        index: NDArray, bag: NDArray, target: NDArray, weight: NDArray, own: list[str], prior: bool
-    ) -> None:
-        order, used = np.argsort(bag, kind="stable"), np.unique(bag)
-        members.append(ranges(offsets[index[order]], offsets[index[order] + 1])[0])
-        sizes.append(group_sums(np.diff(offsets)[index], bag, len(target))[used])
-        priors.append(np.full(len(used), prior))
-        for tables, values in (targets, target), (weights, weight):
-            tables.append(np.zeros((len(used), len(names)), np.float32))
-            tables[-1][:, np.searchsorted(np.array(names, object), own)] = values[used]
+    # A face that does not speak is silent, or coexists with the speaker. The surer of the two counts.
+    speaker_is_seen = np.bincount(seen.line, seen.share * seen.speaks, len(dialogue))
+    another_speaks = np.minimum(speaker_is_seen[seen.line] - seen.share * seen.speaks, 1)
+    silence = seen.share * (1 - seen.speaks) ** 2 * np.maximum(another_speaks, PARAMS.silent_weight)
+    against = speaking.sum(axis=1, keepdims=True) - speaking
+    np.add.at(against, (seen.track, speaker), silence)
 
-    for index, cues in parts:
-        weight = cues.speaking + cues.against
-        told = np.flatnonzero(weight.any(axis=1))
-        add(index[told], told, cues.speaking / np.maximum(weight, 1e-12), weight, cues.names, False)
+    # The prior is 1 - (1 - r)^k for a name with k lines, where r is the share of lines seen spoken.
+    scenes, scene_of_line = np.unique(dialogue.scene, return_inverse=True)
+    counted = dialogue.visible & dialogue.is_named
+    line_counts = np.zeros((len(scenes), len(names)))
+    name_of_line = np.searchsorted(np.array(names, object), dialogue.speaker[counted])
+    np.add.at(line_counts, (scene_of_line[counted], name_of_line), 1)
+    seen_share = np.clip(np.minimum(speaker_is_seen, 1).sum() / max(counted.sum(), 1), 0.05, 0.95)
+    priors = np.maximum(1 - (1 - seen_share) ** line_counts, PARAMS.silent_presence)
+
+    # A track belongs to the scene of the nearest line.
+    between_lines = (np.maximum.accumulate(dialogue.end)[:-1] + dialogue.start[1:]) / 2
+    nearest_line = np.searchsorted(between_lines, (tracks.start + tracks.end) / 2)
+    return WeakLabels(episode.index, names, speaking, against, scene_of_line[nearest_line], priors)
+
+
+class _SomeBags(NamedTuple):
+    members: NDArray
+    sizes: NDArray
+    targets: NDArray
+    weights: NDArray
+    is_unlabelled: NDArray
+
+
+def bags_of(episodes: list[WeakLabels], instances: NDArray, offsets: NDArray, scenes: bool = True) -> Bags:
+    """The bags of some episodes. Track i has the rows instances[offsets[i]:offsets[i + 1]]."""
+    names = sorted({name for labels in episodes for name in labels.names})
+    parts = []
+    for labels in episodes:
+        is_name = np.array(labels.names, object)[:, None] == np.array(names, object)
+        to_all_names = is_name.astype(np.float32)
+
+        weights = labels.speaking + labels.against
+        targets = labels.speaking / np.maximum(weights, 1e-12)
+        told = np.flatnonzero(weights.any(axis=1))
+        tables = targets @ to_all_names, weights @ to_all_names
+        parts.append(_some_bags(labels.index[told], told, offsets, *tables, is_unlabelled=False))
         if scenes:
-            add(index, cues.scene, cues.priors, np.ones_like(cues.priors), cues.names, True)
-    columns = np.vstack(targets), np.vstack(weights), np.concatenate(priors)
-    return Bags(instances, np.concatenate(members), offsets_of(np.concatenate(sizes)), *columns, names)
+            tables = labels.priors @ to_all_names, np.ones_like(labels.priors) @ to_all_names
+            parts.append(_some_bags(labels.index, labels.scene, offsets, *tables, is_unlabelled=True))
+    bags = _SomeBags(*map(np.concatenate, zip(*parts, strict=True)))
+    bag_offsets = offsets_of(bags.sizes)
+    return Bags(instances, bags.members, bag_offsets, bags.targets, bags.weights, bags.is_unlabelled, names)
+
+
+def _some_bags(
+    tracks: NDArray, bag: NDArray, offsets: NDArray, targets: NDArray, weights: NDArray, is_unlabelled: bool
+) -> _SomeBags:
+    """Put each of the `tracks` in its `bag`, which is a row of `targets` and `weights`. Empty bags go."""
+    used = np.unique(bag)
+    in_bag_order = tracks[np.argsort(bag, kind="stable")]
+    members, _ = ranges(offsets[in_bag_order], offsets[in_bag_order + 1])
+    sizes = group_sums(offsets[tracks + 1] - offsets[tracks], bag, len(targets))[used]
+    return _SomeBags(members, sizes, targets[used], weights[used], np.full(len(used), is_unlabelled))

@@ -7,17 +7,16 @@ from numpy.typing import NDArray
 
 from facemil import kernels
 from facemil.naming.appearance import Scores, labelled_cues, naming_features
-from facemil.naming.bags import Dialogues, episodes_with
-from facemil.naming.speaking import sightings
+from facemil.naming.speaking import Dialogues, spoken_episodes
 from facemil.tracks import Tracks
 
 
 def cue_names(tracks: Tracks, dialogue: Dialogues) -> NDArray:
     """For each track, the name whose bag is positive for it, or "": what Table 1 measures."""
     names = np.full(len(tracks), "", object)
-    for index, cues in labelled_cues(tracks, dialogue):
+    for cues in labelled_cues(tracks, dialogue):
         track, name = np.nonzero(cues.speaking)
-        names[index[track]] = np.array(cues.names, object)[name]
+        names[cues.index[track]] = np.array(cues.names, object)[name]
     return names
 
 
@@ -38,8 +37,9 @@ def nearest_track(tracks: Tracks, dialogue: Dialogues, n_threads: int | None = N
 def most_frequent(tracks: Tracks, dialogue: Dialogues, n_threads: int | None = None) -> Scores:
     """Each name's share of the episode's lines."""
     scores = _blank(tracks, dialogue)
-    for index, lines in episodes_with(tracks, dialogue):
-        scores.values[index] = [np.mean(lines.speaker == name) or -np.inf for name in scores.names]
+    for episode in spoken_episodes(tracks, dialogue).named():
+        shares = [np.mean(episode.dialogue.speaker == name) for name in scores.names]
+        scores.values[episode.index] = [share or -np.inf for share in shares]
     return scores
 
 
@@ -47,13 +47,16 @@ def subtitles_only(tracks: Tracks, dialogue: Dialogues, n_threads: int | None = 
     """The seconds for which each name speaks during a track. The most frequent name settles ties."""
     scores = most_frequent(tracks, dialogue)
     scores.values[:] *= 1e-3
-    for index, lines in episodes_with(tracks, dialogue):
-        seen = sightings(tracks.take(index), lines)
+    for episode in spoken_episodes(tracks, dialogue).named():
+        lines = episode.dialogue
+        seen, _ = episode.named_sightings()
         name = np.searchsorted(np.array(scores.names, object), lines.speaker[seen.line])
-        np.add.at(scores.values, (index[seen.track], name), seen.share * (lines.end - lines.start)[seen.line])
+        seconds = seen.share * (lines.end - lines.start)[seen.line]
+        np.add.at(scores.values, (episode.index[seen.track], name), seconds)
     return scores
 
 
 def _blank(tracks: Tracks, dialogue: Dialogues) -> Scores:
-    names = sorted({name for _, lines in episodes_with(tracks, dialogue) for name in lines.names})
+    episodes = spoken_episodes(tracks, dialogue)
+    names = sorted({name for episode in episodes for name in episode.dialogue.names})
     return Scores(names, np.full((len(tracks), len(names)), -np.inf))

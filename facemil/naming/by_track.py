@@ -10,8 +10,8 @@ from facemil._arrays import group_sums
 from facemil.cast.constraints import Constraints
 from facemil.cast.result import Cast, Hints
 from facemil.naming.appearance import NameModel, Scores, ssmil
-from facemil.naming.bags import Dialogues, episodes_with
 from facemil.naming.baselines import cue_names
+from facemil.naming.speaking import Dialogues, spoken_episodes
 from facemil.tracks import Tracks
 
 log = logging.getLogger(__name__)
@@ -22,14 +22,16 @@ def score_tracks(
     scorer: Scorer | NameModel, tracks: Tracks, dialogue: Dialogues, n_threads: int | None
 ) -> Scores:
     """The scorer's scores. A track of an episode with dialogue can only be one of its speakers."""
+    dialogue = spoken_episodes(tracks, dialogue)
     if isinstance(scorer, NameModel):
         scores = scorer.scores(tracks, n_threads)
     elif (cue_names(tracks, dialogue) != "").any():
         scores = scorer(tracks, dialogue, n_threads)
     else:
         return Scores([], np.zeros((len(tracks), 0)))
-    for index, lines in episodes_with(tracks, dialogue):
-        scores.values[np.ix_(index, ~np.isin(scores.names, lines.names))] = -np.inf
+    for episode in dialogue.named():
+        is_silent = ~np.isin(scores.names, episode.dialogue.names)
+        scores.values[np.ix_(episode.index, is_silent)] = -np.inf
     return scores
 
 
@@ -54,17 +56,17 @@ class TrackNamer:
         scores = score_tracks(self.scorer, tracks, dialogue, n_threads)
         constraints = Constraints.of(tracks, hints)
         # Tracks that are said to be one person are scored as one.
-        sums = group_sums(scores.values, constraints.root, len(tracks))[constraints.root]
-        means = sums / np.bincount(constraints.root)[constraints.root, None]
+        sums = group_sums(scores.values, constraints.must_link, len(tracks))[constraints.must_link]
+        means = sums / np.bincount(constraints.must_link)[constraints.must_link, None]
         names, lead = Scores(scores.names, means).best(self.least)
         # What the cast already says of a track stands.
         stands = (cast.names != "") | (cast.labels < 0)
         names[stands] = cast.names[stands]
         lead[stands] = np.inf
-        for pair in constraints.different:
+        for pair in constraints.cannot_link:
             if names[pair[0]] == names[pair[1]]:
                 weaker = min(pair, key=lambda track: (stands[track], lead[track]))
-                names[constraints.root == weaker] = ""
+                names[constraints.must_link == weaker] = ""
         named = names != ""
         name_numbers = np.unique(names, return_inverse=True)[1]
         groups = np.where(named, len(tracks) + name_numbers, cast.labels)

@@ -1,209 +1,98 @@
-"""Give people their names: one each, none on thin evidence, and never one to two who meet."""
+"""The default namer: SSMIL boosting (Köstinger et al. 2011) names each track.
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+1. `evidence.py` describes each pair of a track and a name, and gives it a prior probability.
+2. Boosting learns from this run which pairs are right. Its instances are the pairs. Each line of dialogue is
+   a labelled bag: one of the faces on screen is the speaker. Each pair is an unlabelled bag with its prior.
+3. A fitted model turns the boosted score and the track's own lines into a probability.
+4. A track takes its likeliest name if that is likely enough. The tracks of one name become one person.
+"""
+
+from bisect import bisect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import group_sums, sigmoid
+from facemil._arrays import group_best, offsets_of
+from facemil.boosting.bags import Bags
 from facemil.boosting.rounds import boost
-from facemil.cast._linkage import link
-from facemil.cast.clustering import BLOCK
+from facemil.cast import listing
+from facemil.cast.clustering import link_tracks
 from facemil.cast.constraints import Constraints
-from facemil.cast.listing import list_cast
+from facemil.cast.fitted import WEIGHTS, Features, weighted_sum
+from facemil.cast.reliability import face_probability
 from facemil.cast.result import Cast, Hints
 from facemil.cast.similarity import PairScorer
 from facemil.errors import InputError
-from facemil.naming.bags import Dialogues, WeakLabels, bags_of, episodes_with, weak_labels
+from facemil.naming import evidence
+from facemil.naming.evidence import Block, Faces, Lines
+from facemil.naming.speaking import (
+    Dialogues,
+    SpokenEpisode,
+    SpokenEpisodes,
+    fits_the_picture,
+    speakers,
+    spoken_episodes,
+)
 from facemil.tracks import Tracks
 
-ROUNDS = 40
-POSTERIOR = "noisy_or"  # "some face in this scene is theirs", which the mean would read as a share
-LAMBDA = 1.0
-EXEMPLARS = 128  # an episode's people, by screen time, whose likeness is a feature
+
+@dataclass(frozen=True)
+class NamerParams:
+    """The namer's numbers. `scripts/fit_weights.py` scores them on the sets that it leaves out."""
+
+    min_face: float = 0.3  # the probability of being a face that a track needs to be tried
+    min_prior: float = 0.001  # for a pair to be an instance, unless the track is seen in the name's line
+    rounds: int = 200
+    learning_rate: float = 0.5
+    max_training_tracks: int = 5000  # boosting learns from some of the episodes of a larger corpus
+    max_target: float = 0.95  # of a line's bag
+    min_confidence: float = 0.6  # for a name to be given: a wrong name is worse than none
+    other_person_log_odds: float = -4.0  # below which one name in two episodes is two people's
 
 
-@dataclass
-class NameScore:
-    """A person's evidence for one name, over the episodes in which both are found."""
+PARAMS = NamerParams()
+NO_FIT = "its dialogue fits the faces and lips no better than chance, at any shift, so it gave no names"
+MEAN_FEATURES = ("mean log odds", "subcluster's mean log odds")
+CLOSEST_FEATURES = ("closest log odds", "subcluster's closest log odds")
 
-    seconds: float = 0.0
-    backed: float = 0.0  # those seconds, each times the probability of the name
-    lines: float = 0.0  # seen spoken
-
-    @property
-    def chance(self) -> float:
-        return self.backed / self.seconds
+Namer = Callable[[Tracks, SpokenEpisodes, Cast, Hints, int | None], Cast]
 
 
-@dataclass
-class NameScores:
-    people: PairScorer
-    n_threads: int | None
-    names: dict[int, dict[str, NameScore]] = field(
-        default_factory=lambda: defaultdict(lambda: defaultdict(NameScore))
-    )
+class Pairs(NamedTuple):
+    """One row for each track and each name that is tried for it, and one for "no name", which is -1."""
 
-    def add(self, cues: WeakLabels, labels: NDArray, seconds: NDArray) -> None:
-        """Weigh one episode, given the person and the length of each of its tracks."""
-        present, person = np.unique(labels, return_inverse=True)
-        totals = np.bincount(person, seconds) + 0.01
-        exemplars = present[np.argsort(-totals, kind="stable")[:EXEMPLARS]]
-        # Stumps are weak on raw descriptors, and strong on who a face is and whom it resembles.
-        likeness = self.people[present].odds(self.people[exemplars])
-        features = np.hstack([present[:, None] == exemplars, likeness], dtype=np.float32)
-        chance = _chances(cues, features, person, self.n_threads)
-        lines = group_sums(cues.speaking, person, len(present))
-        for row, label in enumerate(present.tolist()):
-            for column, name in enumerate(cues.names):
-                claim = self.names[label][name]
-                claim.seconds += totals[row]
-                claim.backed += totals[row] * chance[row, column]
-                claim.lines += lines[row, column]
-
-    def best(self, person: int) -> tuple[str, NameScore, float]:
-        """The name with most backing, its claim, and the confidence in it.
-
-        That is the paper's gap between the two best scores, which counts for more the more lines back it.
-        """
-        (name, claim), *others = sorted(self.names[person].items(), key=lambda item: -item[1].backed)
-        chances = np.clip([claim.chance, others[0][1].chance if others else 0], 0.01, 0.99)
-        first, second = np.arctanh(2 * chances - 1)
-        return name, claim, float(sigmoid(2 * (first - second) * np.sqrt(2 * claim.lines)))
+    track: NDArray
+    name: NDArray
+    prior: NDArray
+    instances: NDArray  # (pairs, features): what boosting sees
+    features: Features  # those that the confidence adds to the boosted score
 
 
-def _chances(cues: WeakLabels, features: NDArray, person: NDArray, n_threads: int | None) -> NDArray:
-    """(people, names). Each track is an instance with its person's features."""
-    # Balanced, so that a score is a likelihood ratio whether a character has two lines or two hundred.
-    gain = (cues.against.sum(axis=0) + 1) / (cues.speaking.sum(axis=0) + 1)
-    offsets = np.arange(len(person) + 1)
-    bags = bags_of([(offsets[:-1], cues._replace(speaking=cues.speaking * gain))], features[person], offsets)
-    model = boost(bags, n_estimators=ROUNDS, posterior=POSTERIOR, prior_weight=LAMBDA, n_threads=n_threads)
-    return sigmoid(2 * model.scores(features))  # Eq. 7
+class LabelledBags(NamedTuple):
+    """Bags that say "one of these tracks has this name". The first three have a row for each member."""
+
+    bag: NDArray  # rising, from 0
+    track: NDArray
+    name: NDArray
+    target: NDArray  # (bags,): the probability that the bag is right
+    weight: NDArray  # (bags,)
 
 
-PIECE_ODDS = 2.5
-RIVAL_LINES = 1.0  # seen spoken by a piece, for it to have a name of its own
-MAJORITY = 0.6  # and their share of all that it is seen to speak
-SILENCE_ODDS = -2.0  # the most that dialogue holds against a name: a character may sit through a scene
-MOVE_ODDS = 2.0
-
-
-class Subclusters(NamedTuple):
-    """One episode's, one row each."""
-
-    tracks: list[NDArray]
-    looks: PairScorer
-    names: list[str]
-    speaking: NDArray  # (pieces, names): lines seen spoken
-    heard: NDArray  # (pieces, names): log odds from the dialogue of that name, against a silent extra
-
-    @classmethod
-    def cut(
-        cls, index: NDArray, cues: WeakLabels, free: NDArray, labels: NDArray, looks: PairScorer
-    ) -> "Subclusters":
-        """The pieces of those of an episode's tracks, `index`, that are `free` to change person."""
-        rows = np.flatnonzero(free[index])
-        index, first = index[rows], np.arange(len(rows))
-        for person in np.unique(labels[index]):
-            whole = np.flatnonzero(labels[index] == person)
-            for own in np.array_split(whole, -(-len(whole) // BLOCK)):
-                faces, ones = looks[index[own]], np.ones(len(own))
-                odds = faces.odds(faces)
-                first[own] = own[link(-odds, np.zeros_like(odds), faces.weights, ones, -PIECE_ODDS, 0)]
-        heads, piece = np.unique(first, return_inverse=True)
-        speaking, likelihood = (
-            group_sums(table[rows], piece, len(heads)) for table in (cues.speaking, cues.likelihood)
-        )
-        heard = np.maximum(likelihood[:, :-1] - likelihood[:, -1:], SILENCE_ODDS)
-        tracks = [index[piece == number] for number in range(len(heads))]
-        return cls(tracks, looks[index].pooled(piece, len(heads)), cues.names, speaking, heard)
-
-    def people(self, labels: NDArray) -> NDArray:
-        return labels[[tracks[0] for tracks in self.tracks]]
-
-
-def look_alikes(pieces: Subclusters, labels: NDArray) -> Iterator[NDArray]:
-    """Sets of tracks that were grouped with someone, but speak another character's lines."""
-    person, lines = pieces.people(labels), pieces.speaking.max(axis=1)
-    sure = (lines >= RIVAL_LINES) & (lines >= MAJORITY * pieces.speaking.sum(axis=1))
-    for label in np.unique(person[sure]):
-        own = np.flatnonzero(person == label)
-        voiced = own[sure[own]]
-        names, side = np.unique(pieces.speaking[voiced].argmax(axis=1), return_inverse=True)
-        # The pieces that say little go with the side that they look like.
-        sides = pieces.looks[own].odds(pieces.looks[voiced].pooled(side, len(names))).argmax(axis=1)
-        sides[sure[own]] = side
-        for other in np.delete(np.arange(len(names)), pieces.speaking[own].sum(axis=0)[names].argmax()):
-            yield np.concatenate([pieces.tracks[piece] for piece in own[sides == other]])
-
-
-def move_strays(
-    pieces: Subclusters, labels: NDArray, called: NDArray, people: PairScorer, co_occurring: NDArray
-) -> None:
-    """Relabel each piece whose face and dialogue both suit a named person clearly better than its own."""
-    column = {name: number for number, name in enumerate(pieces.names)}
-    named = np.array([person for person in np.flatnonzero(people.weights) if called[person] in column], int)
-    person, weights = pieces.people(labels), pieces.looks.weights
-    own = person[:, None] == named
-    odds = np.where(
-        own, pieces.looks.odds_with_rest(people[person])[:, None], pieces.looks.odds(people[named])
-    )
-    score = odds + pieces.heard[:, [column[name] for name in called[named]]]
-    gain = score - (score * own).sum(axis=1, keepdims=True)
-    loose = (called[person] == "") | own.any(axis=1) & (2 * weights < people.weights[person])
-    moves = np.argwhere((gain >= MOVE_ODDS) & loose[:, None])
-    for piece, target in moves[np.argsort(-gain[tuple(moves.T)], kind="stable")]:
-        tracks = pieces.tracks[piece]
-        if (
-            loose[piece]
-            and named[target] not in labels[co_occurring[np.isin(co_occurring, tracks).any(axis=1)]]
-        ):
-            labels[tracks], loose[piece] = named[target], False
-
-
-LEAST_CHANCE = 0.25
-LEAST_CONFIDENCE = 0.65
-LEAST_LINES = 0.35  # seen spoken, for a person to be the first with a name
-LINE_ODDS = 4.0  # what each such line is worth, against looking unlike those who have the name already
-
-Namer = Callable[[Tracks, Dialogues, Cast, Hints, int | None], Cast]
-
-
-def name_people(tracks: Tracks, dialogue: Dialogues, cast: Cast, hints: Hints, n_threads: int | None) -> Cast:
-    """The default namer. Names correct the cast too: they part look-alikes and join a person's groups."""
-    labels, known = cast.labels.copy(), np.flatnonzero(cast.labels >= 0)
-    episodes = [
-        (own, weak_labels(tracks.take(own), lines))
-        for index, lines in episodes_with(tracks, dialogue)
-        if len(own := index[labels[index] >= 0])
-    ]
-    if not episodes:
+def name_people(
+    tracks: Tracks, episodes: SpokenEpisodes, cast: Cast, hints: Hints, n_threads: int | None
+) -> Cast:
+    """The default namer for `name_tracks`. Names correct the cast too: they join and part its people."""
+    names = sorted({*cast.names, *(name for each in episodes for name in each.dialogue.names)} - {""})
+    if not names:
         return cast
-    constraints, count = Constraints.of(tracks, hints), labels.max() + 1
-    looks = PairScorer.learn(tracks, constraints.co_occurring)
-    free = (cast.names == "") & ~constraints.hinted()
-    pieces = [Subclusters.cut(index, cues, free, labels, looks) for index, cues in episodes]
-    for piece in [piece for some in pieces for piece in look_alikes(some, labels)]:
-        labels[piece], count = count, count + 1
-
-    claims = NameScores(looks[known].pooled(labels[known], count), n_threads)
-    for index, cues in episodes:
-        claims.add(cues, labels[index], tracks.seconds[index])
-    called = np.full(count, "", object)
-    called[labels[known]] = cast.names[known]
-    person, sureness = _settle(claims, called, labels, tracks, constraints)
-    labels[known] = person[labels[known]]
-    people = looks[known].pooled(labels[known], count)
-    for some in pieces:
-        move_strays(some, labels, called, people, constraints.co_occurring)
-
-    names, confidence = cast.names.copy(), cast.confidence.copy()
-    names[known], confidence[known] = called[labels[known]], confidence[known] * sureness[labels[known]]
-    return Cast.ranked(labels, names, confidence, tracks.seconds)
+    faces = known_faces(tracks, cast, hints, names)
+    pairs = describe_pairs(faces, first_votes(faces, episodes, names), len(names))
+    scores = boosted_scores(pairs, line_bags(episodes, names), tracks, n_threads)
+    probability = probabilities(pairs, scores)
+    return _named_cast(faces, pairs, probability, names, cast, Constraints.of(tracks, hints))
 
 
 def name_tracks(
@@ -212,49 +101,258 @@ def name_tracks(
     *,
     cast: Cast | None = None,
     hints: Hints | None = None,
+    characters: Iterable[str] | Mapping[str, str] | None = None,
     namer: Namer = name_people,
     n_threads: int | None = None,
 ) -> Cast:
-    """The cast with names learnt from `dialogue`: one episode's, or a mapping from episode ids.
+    """Name the tracks from the dialogue.
 
-    `cast` is by default that of `list_cast`; names that it already has stand.
+    dialogue: one episode's, or a mapping from episode ids that may leave some out.
+    cast: by default that of `list_cast`. Names that it already has stand.
+    hints: what you already know, as for `list_cast`.
+    characters: the names to look for, where the subtitles name no speakers.
+    namer: the method, such as `facemil.naming.by_track.TrackNamer()`.
+    n_threads: for boosting. None is every core.
+
+    Returns a `Cast` with a person, a name and a confidence for each track.
     """
-    cast = cast or list_cast(tracks, hints=hints)
-    if len(cast.labels) != len(tracks):
-        raise InputError(f"cast is of {len(cast.labels)} tracks, but there are {len(tracks)}")
-    return namer(tracks, dialogue, cast, hints or Hints(), n_threads)
+    hints = listing.checked_hints(tracks, hints)
+    if cast is None:
+        cast = listing.list_cast(tracks, hints=hints)
+    if not isinstance(cast, Cast) or len(cast.labels) != len(tracks):
+        raise InputError(f"cast must be what list_cast returns for these {len(tracks)} tracks")
+    episodes = spoken_episodes(tracks, dialogue)
+    notes = {episode.id: NO_FIT for episode in episodes.named() if not fits_the_picture(episode)}
+    usable = SpokenEpisodes(episode for episode in episodes if episode.id not in notes)
+    named = namer(tracks, usable, cast, hints, n_threads)
+
+    seen_speaking = {each.id: speakers(each.tracks, each.dialogue, each.seen) for each in usable}
+    unseen = {each.id: np.full(len(each.dialogue), -1) for each in episodes}
+    return replace(named, speakers=unseen | seen_speaking, notes=notes)
 
 
-def _settle(
-    claims: NameScores, called: NDArray, labels: NDArray, tracks: Tracks, constraints: Constraints
-) -> tuple[NDArray, NDArray]:
-    """Fill in `called`, best claims first. Returns each group's person, and the confidence in its name."""
-    met, seen_in = defaultdict(set), defaultdict(set)
-    for one, other in np.unique(
-        labels[np.vstack([constraints.co_occurring, constraints.different])], axis=0
-    ).tolist():
-        met[one].add(other)
-        met[other].add(one)
-    for group, episode in zip(labels.tolist(), tracks.episode.tolist(), strict=True):
-        seen_in[group].add(episode)
-    person, sureness = np.arange(len(called)), np.ones(len(called))
-    holders = {name: [group] for group, name in enumerate(called) if name}
-    best = {group: claims.best(group) for group in claims.names if not called[group]}
-    for group in sorted(best, key=lambda group: -best[group][1].lines):
-        name, claim, sure = best[group]
-        kin = holders.setdefault(name, [])
-        if claim.chance < LEAST_CHANCE or sure < LEAST_CONFIDENCE or met[group].intersection(kin):
-            continue
-        if kin:
-            odds = claims.people[np.array([group])].odds(claims.people[np.array(kin)])[0]
-            if odds.max() + LINE_ODDS * claim.lines < 0:
-                continue
-            # A "Nurse" in another episode, with another face, is another person.
-            same = [other for other in kin if seen_in[other] & seen_in[group]]
-            if same or odds.max() > 0:
-                person[group] = person[same[0] if same else kin[odds.argmax()]]
-        elif claim.lines < LEAST_LINES:
-            continue
-        kin.append(group)
-        called[group], sureness[group] = name, sure
-    return person, sureness
+def known_faces(tracks: Tracks, cast: Cast, hints: Hints, names: list[str]) -> Faces:
+    """What is known before naming. A track that must stay nobody's has no probability of being a face."""
+    is_face = face_probability(tracks)
+    is_face[cast.names != ""] = 1
+    # A sure face with no person was set aside on purpose. A doubtful one may still find its name.
+    is_set_aside = (cast.labels < 0) & (is_face >= listing.PARAMS.sure_face)
+    is_set_aside[np.array(hints.ignored, np.int64)] = True
+    is_face[is_set_aside | (is_face < PARAMS.min_face)] = 0
+    return Faces(tracks, PairScorer.of(tracks), is_face, _numbers(cast.names, names))
+
+
+def _numbers(some_names: Iterable[str], names: list[str]) -> NDArray:
+    """Each name's place in the sorted `names`, or -1 for ""."""
+    return np.array([bisect(names, name) - 1 for name in some_names], np.int64)
+
+
+def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> list[Block]:
+    """The blocks of every episode, with dialogue or without, after the first vote."""
+    named = {episode.id: episode for episode in episodes.named()}
+    nothing = np.zeros(0, np.int64)
+    blocks = []
+    for id, index in faces.tracks.by_episode():
+        speaking, lines = nothing, Lines(nothing, nothing, nothing, nothing)
+        if id in named:
+            seen, speaker = named[id].named_sightings()
+            speaking = _numbers(named[id].dialogue.names, names)
+            spoken = seen.weight * seen.speaks
+            lines = Lines(index[seen.track], speaking[speaker], spoken, seen.weight - spoken)
+        blocks += evidence.first_votes(faces, index[faces.is_face[index] > 0], speaking, lines)
+    return blocks
+
+
+def describe_pairs(faces: Faces, blocks: list[Block], name_count: int) -> Pairs:
+    """Step 1: the pairs of all blocks, in the order of their tracks and then of their names."""
+    for _ in range(evidence.PARAMS.passes - 1):
+        blocks = [block for block, _ in evidence.next_pass(faces, blocks, name_count)]
+    parts = [_block_pairs(*each) for each in evidence.next_pass(faces, blocks, name_count)]
+    track = np.concatenate([part.track for part in parts])
+    name = np.concatenate([part.name for part in parts])
+    order = np.lexsort((name, track))
+
+    def joined(columns: Iterable[NDArray]) -> NDArray:
+        return np.concatenate(list(columns))[order]
+
+    return Pairs(
+        track=track[order],
+        name=name[order],
+        prior=joined(part.prior for part in parts),
+        instances=joined(part.instances for part in parts),
+        features={key: joined(part.features[key] for part in parts) for key in parts[0].features},
+    )
+
+
+def _block_pairs(block: Block, features: Features) -> Pairs:
+    is_tried = block.probability >= PARAMS.min_prior
+    is_tried[:, : len(block.speakers)] |= block.spoken + block.silent > 0
+    is_tried[:, -1] = True
+    row, column = np.nonzero(is_tried)
+
+    # The bags' labels come from the track's own lines, so boosting must not see those.
+    tables = [
+        *(features[key] for key in MEAN_FEATURES + CLOSEST_FEATURES),
+        *(_lead(features[key]) for key in MEAN_FEATURES + CLOSEST_FEATURES),
+        *(features[key] - features[f"no name, {key}"][:, -1:] for key in CLOSEST_FEATURES),
+        features["on screen together"],
+        features["silent in the episode"],
+        np.broadcast_to(features["no name, reliability"][:, -1:], is_tried.shape),
+    ]
+    own = ("own lines", "no name", "no name, reliability", "no name, log face probability")
+    return Pairs(
+        track=block.index[row],
+        name=np.r_[block.names, -1][column],
+        prior=block.probability[row, column],
+        instances=np.column_stack([table[row, column] for table in tables]),
+        features={key: features[key][row, column] for key in own},
+    )
+
+
+def _lead(table: NDArray) -> NDArray:
+    """(n, names + 1): by how much each name is ahead of the best other name, for the same track."""
+    of_names = table[:, :-1]
+    lowest = np.full((len(table), 2), -evidence.PARAMS.max_log_odds, np.float32)
+    second, best = np.sort(np.hstack([of_names, lowest]), axis=1)[:, -2:].T
+    return table - np.where(table == best[:, None], second[:, None], best[:, None])
+
+
+def line_bags(episodes: SpokenEpisodes, names: list[str]) -> list[LabelledBags]:
+    """For each episode that names its speakers, a bag for each line during which a face is on screen."""
+    return [_line_bags(episode, names) for episode in episodes.named()]
+
+
+def _line_bags(episode: SpokenEpisode, names: list[str]) -> LabelledBags:
+    seen, speaker = episode.named_sightings()
+    lines, bag = np.unique(seen.line, return_inverse=True)
+    speaker_is_seen = np.bincount(bag, seen.speaks, len(lines))
+    order = np.argsort(bag, kind="stable")
+    return LabelledBags(
+        bag=bag[order],
+        track=episode.index[seen.track[order]],
+        name=_numbers(episode.dialogue.names, names)[speaker[order]],
+        target=np.minimum(speaker_is_seen, PARAMS.max_target),
+        weight=np.ones(len(lines)),
+    )
+
+
+def boosted_scores(
+    pairs: Pairs, labelled: list[LabelledBags], tracks: Tracks, n_threads: int | None
+) -> NDArray:
+    """Step 2: each pair's log odds by one classifier for all names, or 0 for "no name"."""
+    stride = 1 + len(tracks) // PARAMS.max_training_tracks
+    is_training = (pairs.name >= 0) & (tracks.episode[pairs.track] % stride == 0)
+    if not is_training.any():
+        is_training = pairs.name >= 0
+    if not is_training.any():
+        return np.zeros(len(pairs.track))
+    count = is_training.sum()
+    members, sizes = [np.arange(count)], [np.ones(count, np.int64)]
+    targets, weights = [pairs.prior[is_training]], [np.ones(count)]
+
+    stop = pairs.name.max() + 1
+    keys = (pairs.track * stop + pairs.name)[is_training]
+    for bags in labelled:
+        wanted = bags.track * stop + bags.name
+        row = np.searchsorted(keys, wanted).clip(max=count - 1)
+        is_instance = (keys[row] == wanted) & (bags.name < stop)
+        used, bag_sizes = np.unique(bags.bag[is_instance], return_counts=True)
+        members.append(row[is_instance])
+        sizes.append(bag_sizes)
+        targets.append(bags.target[used])
+        weights.append(bags.weight[used])
+
+    offsets = offsets_of(np.concatenate(sizes))
+    all_bags = Bags(
+        pairs.instances[is_training],
+        np.concatenate(members),
+        offsets,
+        np.concatenate(targets).clip(0, 1),
+        np.concatenate(weights),
+        priors=np.arange(len(offsets) - 1) < count,
+    )
+    stumps = boost(
+        all_bags,
+        n_estimators=PARAMS.rounds,
+        posterior="noisy_or",  # "at least one of these"
+        learning_rate=PARAMS.learning_rate,
+        n_threads=n_threads,
+    )
+    log_odds = 2 * stumps.scores(pairs.instances, n_threads=n_threads)[:, 0]  # Eq. 7
+    return np.where(pairs.name >= 0, log_odds.clip(-10, 10), 0)
+
+
+def probabilities(pairs: Pairs, scores: NDArray) -> NDArray:
+    """Step 3: the probability of each pair. Those of one track add up to 1."""
+    odds = np.exp(weighted_sum(pairs.features | {"boosted log odds": scores}, WEIGHTS["confidence"]))
+    return odds / np.bincount(pairs.track, odds)[pairs.track]
+
+
+def _named_cast(
+    faces: Faces, pairs: Pairs, probability: NDArray, names: list[str], cast: Cast, constraints: Constraints
+) -> Cast:
+    """Step 4."""
+    name = np.full(len(cast.labels), -1)
+    confidence = np.zeros(len(cast.labels))
+    best = group_best(probability, pairs.track)
+    name[pairs.track[best]] = pairs.name[best]
+    confidence[pairs.track[best]] = probability[best]
+    is_unsure = (name >= 0) & (confidence < PARAMS.min_confidence)
+    name[is_unsure] = -1
+
+    # A person whom a hint is about stays whole, under the name of their surest track.
+    is_bound = np.isin(cast.labels, cast.labels[constraints.hinted()]) & (cast.labels >= 0)
+    bound = np.flatnonzero(is_bound)
+    _, person = np.unique(cast.labels[bound], return_inverse=True)
+    surest = bound[group_best((confidence + (name >= 0))[bound], person)][person]
+    name[bound], confidence[bound] = name[surest], confidence[surest]
+
+    stands = cast.names != ""
+    name[stands] = faces.given_name[stands]
+    confidence[stands] = cast.confidence[stands]
+    rank = confidence + is_bound + stands
+    for one, other in constraints.cannot_link[name[constraints.cannot_link[:, 0]] >= 0].tolist():
+        if name[one] == name[other]:
+            weaker = min(one, other, key=rank.__getitem__)
+            name[cast.labels == cast.labels[weaker]] = -1
+    overruled = _beside_a_surer_namesake(name, rank, cast.labels, constraints.co_occurring)
+    name[overruled[~stands[overruled]]] = -1
+
+    is_named = name >= 0
+    groups = cast.labels.copy()
+    groups[is_named] = groups.max(initial=0) + 1 + _people_of_names(faces, name)[is_named]
+    # What is left of a named person's cluster may or may not be that person, and is no one new.
+    named_share = np.bincount(cast.labels + 1, is_named) / np.bincount(cast.labels + 1).clip(1)
+    groups[~is_named & ~is_bound & is_unsure & (named_share[cast.labels + 1] > 0.5)] = -1
+    confidence = np.where(is_named, confidence, cast.confidence * (groups >= 0))
+    return Cast.ranked(groups, np.array([*names, ""], object)[name], confidence, faces.tracks.seconds)
+
+
+def _beside_a_surer_namesake(
+    name: NDArray, rank: NDArray, clusters: NDArray, co_occurring: NDArray
+) -> NDArray:
+    """The tracks that share the screen with a surer one of the same name. In one cluster, that is a mirror."""
+    first, second = co_occurring.T
+    is_mirror = (clusters[first] == clusters[second]) & (clusters[first] >= 0)
+    clashes = (name[first] == name[second]) & (name[first] >= 0) & ~is_mirror
+    return np.where(rank[first] < rank[second], first, second)[clashes]
+
+
+def _people_of_names(faces: Faces, name: NDArray) -> NDArray:
+    """(n,): a person for each named track. A "Nurse" in another episode, with another face, is another."""
+    named = np.flatnonzero(name >= 0)
+    episode_count = len(faces.tracks.episodes)
+    keys, role = np.unique(name[named] * episode_count + faces.tracks.episode[named], return_inverse=True)
+    roles = faces.scorer[named].pooled(role, len(keys))
+    person_of_role = np.arange(len(keys))
+    # A name that a hint or a mention gave is one person's.
+    is_given = np.isin(keys // episode_count, faces.given_name)
+    for rows in np.split(np.arange(len(keys)), np.flatnonzero(np.diff(keys // episode_count)) + 1):
+        if len(rows) > 1 and is_given[rows[0]]:
+            person_of_role[rows] = rows[0]
+        elif len(rows) > 1:
+            log_odds = roles[rows].log_odds(roles[rows]) - PARAMS.other_person_log_odds
+            person_of_role[rows] = rows[link_tracks(log_odds, np.zeros_like(log_odds), roles.weights[rows])]
+    people = np.full(len(name), -1)
+    people[named] = person_of_role[role]
+    return people

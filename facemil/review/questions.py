@@ -111,7 +111,7 @@ class Queue:
 
     @cached_property
     def _track_scorer(self) -> PairScorer:
-        return PairScorer.learn(self.result.tracks, np.zeros((0, 2), int))
+        return PairScorer.of(self.result.tracks)
 
     @cached_property
     def _person_scorer(self) -> PairScorer:
@@ -123,7 +123,7 @@ class Queue:
     def doubt(self) -> NDArray:
         """(tracks,): the chance that each track is not its person's. 1 if it is unidentified."""
         result, rows = self.result, self.result.people.of_track
-        log_odds = self._track_scorer.odds_with_rest(self._person_scorer[rows])
+        log_odds = self._track_scorer.log_odds_with_rest(self._person_scorer[rows])
         doubt = sigmoid(-log_odds)
         doubt[np.bincount(rows)[rows] == 1] = 0  # the question about its person covers it
         doubt[rows == result.people.nobody] = 1
@@ -139,7 +139,7 @@ class Queue:
     def _chance_same(self, tracks: NDArray) -> NDArray:
         """(people,): the chance that these tracks show each person. 0 for their own."""
         together = self._track_scorer[tracks].pooled(np.zeros(len(tracks), int), 1)
-        chance = sigmoid(together.odds(self._person_scorer)[0])
+        chance = sigmoid(together.log_odds(self._person_scorer)[0])
         chance[self.result.people.of_track[tracks]] = 0
         return chance[:-1]
 
@@ -157,7 +157,7 @@ class Queue:
         result, people = self.result, self.result.people
         rows = np.arange(len(people))
         leads = rows[: PARAMS.max_compared]
-        chance = sigmoid(self._person_scorer[rows].odds(self._person_scorer[leads]))
+        chance = sigmoid(self._person_scorer[rows].log_odds(self._person_scorer[leads]))
         chance[rows[:, None] <= leads] = 0
 
         named_by_user = self._is_checked & (people.names != "")

@@ -6,7 +6,7 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import adjusted_rand_score as agreement
 
 from facemil import Hints, Space, Tracks, list_cast
-from facemil.cast import clustering
+from facemil.cast import clustering, similarity
 from facemil.cast.constraints import components, overlaps
 from facemil.errors import InputError
 
@@ -76,8 +76,8 @@ def test_a_mirror_does_not_split_a_lead():
 
 
 def test_one_cast_across_episodes_blocks_and_batches(monkeypatch):
-    monkeypatch.setattr(clustering, "BLOCK", 25)
-    monkeypatch.setattr(clustering, "BATCH", 8)
+    monkeypatch.setattr(similarity, "PARAMS", replace(similarity.PARAMS, block_tracks=25))
+    monkeypatch.setattr(clustering, "PARAMS", replace(clustering.PARAMS, batch_subclusters=8))
     people = np.r_[np.random.default_rng(1).integers(30, size=397), 30, 30, 30]  # the last is a guest
     assert agreement(people, list_cast(tracks_of(people, episode=np.arange(400) // 70)).labels) == 1
 
