@@ -71,7 +71,7 @@ NOT_NAMES = _words("""
     i a ok okay oh ah uh um hey hi hello yes yeah no well so and but the you we it what why now please sorry
 """)
 
-# Over a quarter of the words of English dialogue are among these, and few words of any other language.
+# About a quarter of the words of English dialogue are among these, and few words of any other language.
 ENGLISH = _words("""
     the you i and it that what this of your have with not know just are be my we for was is he she they but
 """)
