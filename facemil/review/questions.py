@@ -2,26 +2,29 @@
 
 Three things can be open. Each has a stake: the screen time that its answer is expected to put right.
 
-- A person whom the user has not yet seen: their seconds, times the chance that their name is wrong.
+- A person whom the user has not yet checked: their seconds, times the chance that their name is wrong.
 - A track: its seconds, times the chance that it is not its person's.
 - A pair of people: the smaller one's seconds, times the chance that they are one person.
 
-The question with the highest stake is asked. The queue keeps no memory: an answer is an edit, and the
-edits in a `Result` say what is settled.
+Seconds count only as far as they are likely to show a face at all. The question with the highest stake is
+asked. The queue keeps no memory: an answer is an edit, and the edits in a `Result` say what is settled.
 """
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from heapq import merge
+from itertools import islice
 from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import sigmoid
-from facemil.cast.similarity import PairScorer
+from facemil.cast.clustering import PARAMS as CLUSTERING
+from facemil.cast.constraints import MIN_OVERLAP_SECONDS
 from facemil.result import Result
+from facemil.review.likeness import Likeness
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class QueueParams:
 
     min_stake_seconds: float = 0.05  # about one frame: nothing smaller is worth a question
     likely_same: float = 0.9  # the chance above which an unnamed person is offered as another, yes or no
-    doubtful_face_score: float = 0.75  # the detector's score under which "Is this a face?" comes first
-    suggestions: int = 4  # people offered as answers to "Who is this?"
+    doubtful_face: float = 0.5  # the chance of a face under which "Is this a face?" comes first
+    suggestions: int = 4  # people and names offered as answers to "Who is this?"
     min_suggested: float = 0.002  # the chance under which a person is not offered
     max_compared: int = 300  # pairs have one of this many leading people, which bounds the time to answer
 
@@ -78,15 +81,14 @@ class Question(NamedTuple):
 class Queue:
     """The open questions about one `result`. Each figure is worked out when it is first needed."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: Result, earlier: Likeness | None = None) -> None:
         self.result = result
+        self._earlier = earlier  # of the same tracks
 
     def after(self, result: Result) -> "Queue":
-        """Return the queue of a later `result`. An edit changes no face, so their scorer is kept."""
-        queue = Queue(result)
-        if result.tracks is self.result.tracks and "_track_scorer" in vars(self):
-            queue._track_scorer = self._track_scorer
-        return queue
+        """Return the queue of a later `result`. With the same tracks, it reuses this one's comparisons."""
+        latest = vars(self).get("_likeness", self._earlier)
+        return Queue(result, latest if result.tracks is self.result.tracks else None)
 
     def next_question(self, marks: Collection[str] = ()) -> Question | None:
         """Return the question with the highest stake, or None if none is left.
@@ -107,41 +109,63 @@ class Queue:
         total = result.tracks.seconds.sum()
         return float(result.tracks.seconds[is_done].sum() / total) if total else 1.0
 
-    # How alike the tracks and the people are
+    # The chances
 
     @cached_property
-    def _track_scorer(self) -> PairScorer:
-        return PairScorer.of(self.result.tracks)
+    def _likeness(self) -> Likeness:
+        if self._earlier is None:
+            return Likeness.of(self.result.tracks, self.result.people)
+        return self._earlier.regrouped(self.result.people)
 
     @cached_property
-    def _person_scorer(self) -> PairScorer:
-        """With a last row for nobody."""
+    def _track_seconds(self) -> NDArray:
+        """(tracks,): the seconds for which each is expected to show a face."""
+        return self.result.tracks.seconds * self._likeness.is_face
+
+    @cached_property
+    def _person_seconds(self) -> NDArray:
+        """(people,): likewise."""
         people = self.result.people
-        return self._track_scorer.pooled(people.of_track, len(people) + 1)
+        return np.bincount(people.of_track, self._track_seconds, len(people) + 1)[:-1]
 
     @cached_property
     def doubt(self) -> NDArray:
         """(tracks,): the chance that each track is not its person's. 1 if it is unidentified."""
         result, rows = self.result, self.result.people.of_track
-        log_odds = self._track_scorer.log_odds_with_rest(self._person_scorer[rows])
-        doubt = sigmoid(-log_odds)
+        doubt = 1 - sigmoid(CLUSTERING.member_log_odds + self._likeness.with_own_person)
         doubt[np.bincount(rows)[rows] == 1] = 0  # the question about its person covers it
         doubt[rows == result.people.nobody] = 1
         doubt[result.is_confirmed | result.is_ignored] = 0
         return doubt
 
     def similar_people(self, tracks: NDArray) -> list[int]:
-        """Return the rows of the other people whom these `tracks` may show, the likeliest first."""
-        chance = self._chance_same(tracks)
+        """Return the rows of the other people whom some `tracks` may show, the likeliest first.
+
+        The tracks are one track, or all of one person's. Nobody who is on screen with them is listed.
+        """
+        chance = np.append(sigmoid(self._likeness.with_each_person(tracks)), 0)
+        chance[self._rows_in_view(tracks)] = 0
         ranking = np.argsort(-chance, kind="stable")
         return ranking[chance[ranking] >= PARAMS.min_suggested].tolist()
 
-    def _chance_same(self, tracks: NDArray) -> NDArray:
-        """(people,): the chance that these tracks show each person. 0 for their own."""
-        together = self._track_scorer[tracks].pooled(np.zeros(len(tracks), int), 1)
-        chance = sigmoid(together.log_odds(self._person_scorer)[0])
-        chance[self.result.people.of_track[tracks]] = 0
-        return chance[:-1]
+    def _rows_in_view(self, tracks: NDArray) -> NDArray:
+        """The person of these tracks, and those who share the picture with them."""
+        everyone, rows = self.result.tracks, self.result.people.of_track
+        track = tracks[0]
+        if len(tracks) > 1:
+            pairs = self._co_occurring
+            return np.append(pairs[(pairs == rows[track]).any(axis=1)], rows[track])
+        shared = np.minimum(everyone.end, everyone.end[track]) - np.maximum(
+            everyone.start, everyone.start[track]
+        )
+        is_in_view = (everyone.episode == everyone.episode[track]) & (shared > MIN_OVERLAP_SECONDS)
+        return np.append(rows[is_in_view], rows[track])
+
+    @cached_property
+    def _co_occurring(self) -> NDArray:
+        """(pairs, 2): the rows of people who are on screen at once."""
+        together = self.result.time_together
+        return np.column_stack([together.row, together.other])[together.seconds > MIN_OVERLAP_SECONDS]
 
     @cached_property
     def _is_checked(self) -> NDArray:
@@ -157,14 +181,13 @@ class Queue:
         result, people = self.result, self.result.people
         rows = np.arange(len(people))
         leads = rows[: PARAMS.max_compared]
-        chance = sigmoid(self._person_scorer[rows].log_odds(self._person_scorer[leads]))
+        chance = sigmoid(self._likeness.people[rows].log_odds(self._likeness.people[leads]))
         chance[rows[:, None] <= leads] = 0
 
         named_by_user = self._is_checked & (people.names != "")
         chance[np.ix_(named_by_user, named_by_user[leads])] = 0
         said_apart = people.of_track[np.reshape(result.different, (-1, 2)).astype(int)]
-        seen_together = np.column_stack([result.time_together.row, result.time_together.other])
-        lead, row = np.sort(np.vstack([said_apart, seen_together])).T
+        lead, row = np.sort(np.vstack([said_apart, self._co_occurring])).T
         is_compared = (lead < len(leads)) & (row < len(people))
         chance[row[is_compared], lead[is_compared]] = 0
         return chance
@@ -174,7 +197,7 @@ class Queue:
     def _person_questions(self, marks: Collection[str]) -> Iterator[Question]:
         result, people = self.result, self.result.people
         chance_wrong = np.where(people.names == "", 1, 1 - result.cast_table["confidence"])
-        stakes = result.cast_table["seconds"] * chance_wrong * ~self._is_checked
+        stakes = self._person_seconds * chance_wrong * ~self._is_checked
         for row, stake in _by_falling_stake(stakes):
             subject = self._person(row)
             if f"skip {subject.id}" in marks or f"mixed {subject.id}" in marks:
@@ -189,13 +212,13 @@ class Queue:
         result = self.result
         is_mixed = [f"mixed {self._person(row).id}" in marks for row in range(len(result.people))]
         is_in_mixed = np.append(is_mixed, False).astype(bool)[result.people.of_track] & ~result.is_confirmed
-        for track, stake in _by_falling_stake(result.tracks.seconds * np.where(is_in_mixed, 1, self.doubt)):
+        for track, stake in _by_falling_stake(self._track_seconds * np.where(is_in_mixed, 1, self.doubt)):
             subject = Subject(f"track {track}", track, None)
             if f"skip {subject.id}" not in marks:
                 yield self._face_or_who_question(subject, np.array([track]), stake, marks)
 
     def _pair_questions(self, marks: Collection[str]) -> Iterator[Question]:
-        stakes = self._pair_chance * self.result.cast_table["seconds"][:, None]
+        stakes = self._pair_chance * self._person_seconds[:, None]
         for index, stake in _by_falling_stake(stakes.ravel()):
             smaller, larger = map(self._person, divmod(index, stakes.shape[1]))
             is_mixed = any(f"mixed {subject.id}" in marks for subject in (smaller, larger))
@@ -210,7 +233,7 @@ class Queue:
     def _face_or_who_question(
         self, subject: Subject, tracks: NDArray, stake: float, marks: Collection[str]
     ) -> Question:
-        is_doubtful = self.result.tracks.score[tracks].max() < PARAMS.doubtful_face_score
+        is_doubtful = self._likeness.is_face[tracks].max() < PARAMS.doubtful_face
         if is_doubtful and f"face {subject.id}" not in marks:
             return _face_question(subject, stake)
         return self._who_question(subject, tracks, stake)
@@ -225,10 +248,8 @@ class Queue:
         answers = []
         if has_name or (not is_person and own_row != people.nobody):
             answers.append(Answer("y", people.label(own_row), keep, row=own_row))
-        for number, row in enumerate(self.similar_people(tracks)[: PARAMS.suggestions], 1):
-            other = self._person(row).track
-            join = self._merge(track, other) if is_person else Edit("move", [track], other=other)
-            answers.append(Answer(str(number), people.label(row), join, row=row))
+        suggestions = islice(self._suggestions(subject, tracks), PARAMS.suggestions)
+        answers += [answer._replace(key=str(number)) for number, answer in enumerate(suggestions, 1)]
         typed = Edit("name" if is_person else "move", [track])
         answers.append(Answer("n", "Type a name", typed, needs_name=True))
         no_name = Edit("confirm", [track]) if is_person and not has_name else Edit("split", tracks.tolist())
@@ -237,6 +258,17 @@ class Queue:
             answers.append(Answer("m", "More than one person", mark=f"mixed {subject.id}"))
         answers += [Answer("x", "Not a face", _ignore(subject)), _skip(subject)]
         return Question("who", "Who is this?", stake, [subject], answers)
+
+    def _suggestions(self, subject: Subject, tracks: NDArray) -> Iterator[Answer]:
+        """Answers with no key yet: the names that the dialogue hints at, and then the most similar people."""
+        track = subject.track
+        if subject.row is not None:
+            for candidate in self.result.candidates.get(subject.row, [])[: PARAMS.suggestions // 2]:
+                yield Answer("", candidate.name, Edit("name", [track], candidate.name))
+        for row in self.similar_people(tracks):
+            other = self._person(row).track
+            edit = Edit("move", [track], other=other) if subject.row is None else self._merge(track, other)
+            yield Answer("", self.result.people.label(row), edit, row=row)
 
     def _same_question(self, smaller: Subject, larger: Subject, stake: float) -> Question:
         answers = [
