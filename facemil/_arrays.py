@@ -109,7 +109,7 @@ def ranges(first: NDArray, stop: NDArray) -> tuple[NDArray, NDArray]:
 
 
 def batches(items: NDArray, size: int) -> list[NDArray]:
-    """`items` in order, cut into as few parts as have at most `size` each. They differ in size by 1 at most."""
+    """`items` in order, cut into parts of about equal length that have at most `size` each."""
     return np.array_split(items, -(-len(items) // size)) if len(items) else []
 
 

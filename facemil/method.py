@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,6 +69,7 @@ class Method:
         n_threads: int | None = None,
     ) -> Cast:
         """Who each track shows, and what they are called. `dialogues` are by episode, and may be few."""
+        hints = replace(hints or Hints(), characters=characters, aliases=aliases or {})
         cast = list_cast(tracks, threshold=threshold, hints=hints, grouping=self.grouping)
         return name_tracks(tracks, dialogues, cast=cast, hints=hints, namer=self.namer, n_threads=n_threads)
 
@@ -88,6 +89,7 @@ def make_method(
     """
     from facemil.video.tracker import PatchTracker
 
+    check_parts(name, detector, descriptor)
     if name == "papers":
         return _papers(detector, descriptor)
     if name != "default":
@@ -99,6 +101,12 @@ def make_method(
 
 
 def check_parts(method: str | Method, detector: Detector | None, descriptor: Descriptor | None) -> None:
+    """Raise InputError unless these are a method and, if given, a detector and a descriptor."""
+    if not isinstance(method, str) and not hasattr(method, "identify"):
+        raise InputError(f"method must be default, papers or a Method, not {type(method).__name__}")
+    for name, part, function in ("detector", detector, "detect"), ("descriptor", descriptor, "describe"):
+        if part is not None and not hasattr(part, function):
+            raise InputError(f"a {name} needs a method {function}: see facemil.faces.protocols")
     if (detector or descriptor) and not isinstance(method, str):
         raise InputError("a Method has its own detector and descriptor: give them to make_method")
 

@@ -29,6 +29,7 @@ from facemil._arrays import group_sums
 from facemil.cast import fitted, reliability, similarity
 from facemil.cast.fitted import OTHER_DESCRIPTOR, WEIGHTS, Features
 from facemil.naming import evidence, namer
+from facemil.naming.bags import line_bags
 from facemil.naming.speaking import Contest, spoken_episodes
 
 FIGURES = "found", "cast_f", "named", "precision", "props", "sure", "sure_right"
@@ -249,7 +250,9 @@ class Naming:
         nobody_named = facemil.Cast(
             np.zeros(len(self.truth), int), np.full(len(self.truth), "", object), None
         )
-        self.faces = namer.known_faces(example.tracks, nobody_named, facemil.Hints(), self.names)
+        self.faces = namer.known_faces(
+            example.tracks, nobody_named, facemil.Hints(), np.full(len(self.truth), -1)
+        )
         self.vote()
 
     def vote(self) -> None:
@@ -282,7 +285,7 @@ class Naming:
 
     def confidence_choices(self) -> Choices:
         pairs = namer.describe_pairs(self.faces, self.blocks, len(self.names))
-        bags = namer.line_bags(self.episodes, self.names)
+        bags = line_bags(self.episodes, self.names)
         features = pairs.features | {
             "boosted log odds": namer.boosted_scores(pairs, bags, self.faces.tracks, 1)
         }
@@ -291,7 +294,7 @@ class Naming:
 
 
 def fit(examples: list[Example]) -> None:
-    """Replace every weight of WEIGHTS. Rendered episodes have no bodies or props, so they teach only naming."""
+    """Replace all of WEIGHTS. Rendered episodes have no bodies or props, so they teach only naming."""
     fit_descriptors(list(dict.fromkeys(example.run for example in examples if example.is_real)))
     WEIGHTS["speaking"] = fit_speaking(examples)
     WEIGHTS["vote"] = WEIGHTS["prior"] = {"no name": 0.0}

@@ -1,27 +1,30 @@
 """List the people in some tracks: set aside what is nobody, group the rest, and apply the hints."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import offsets_of, unit
+from facemil._arrays import numbers, unit
 from facemil.cast.clustering import agglomerate
 from facemil.cast.constraints import Constraints
-from facemil.cast.reliability import face_probability
+from facemil.cast.reliability import face_probability, reliability
 from facemil.cast.result import Cast, Hints
+from facemil.cast.similarity import PairScorer
 from facemil.errors import InputError
 from facemil.tracks import Tracks
 
 
 @dataclass(frozen=True)
 class ListingParams:
-    """Bounds on the probability that a track is a face."""
+    """The numbers of listing. They were set by hand. The first two are probabilities of being a face."""
 
     min_face: float = 0.5  # for a track to be grouped: more likely a face than not
     sure_face: float = 0.9  # for one track of a cluster at least, since props resemble each other
+    min_reliability: float = 0.4  # for that same track: a poorer face could be anybody's
+    gallery_log_odds: float = 3.0  # that a photograph needs with a cluster, over 1 plus the cluster's weight
 
 
 PARAMS = ListingParams()
@@ -48,30 +51,43 @@ def list_cast(
     """
     check_threshold(threshold)
     hints = checked_hints(tracks, hints)
-    count = len(tracks)
-    tracks, hints = _with_gallery(tracks, hints)
-
+    if not callable(grouping):
+        raise InputError(f"grouping must be a function, not {type(grouping).__name__}")
     is_hinted = _mask(len(tracks), [*hints.names, *np.ravel(hints.same)])
     is_face = np.where(is_hinted, 1, face_probability(tracks))
     kept = (is_face >= PARAMS.min_face) & ~_mask(len(tracks), hints.ignored)
     labels = np.full(len(tracks), -1)
+    names = np.full(len(tracks), "", object)
     confidence = np.zeros(len(tracks), np.float32)
-    if kept.any():
-        faces = tracks if kept.all() else tracks.take(kept)
-        constraints = Constraints.of(faces, _hints_among(hints, kept))
-        clusters, membership = grouping(faces, constraints, threshold)
-        clusters = constraints.joined(clusters)
-        has_sure_face = np.bincount(clusters, is_face[kept] >= PARAMS.sure_face)[clusters] > 0
-        labels[kept] = np.where(has_sure_face, clusters, -1)
-        confidence[kept] = membership * is_face[kept] * has_sure_face
+    if not kept.any():
+        return Cast(labels, names, confidence)
 
-    name_of_label = np.full(labels.max(initial=-1) + 2, "", object)  # the last is for the label -1
+    faces = tracks if kept.all() else tracks.take(kept)
+    hints = _hints_among(hints, kept)
+    constraints = Constraints.of(faces, hints)
+    clusters, membership = grouping(faces, constraints, threshold)
+    clusters = constraints.joined(clusters)
+    name_of_cluster = np.full(clusters.max() + 1, "", object)
     for track, name in hints.names.items():
-        if kept[track]:
-            name_of_label[labels[track]] = name
-            confidence[track] = 1
-    labels = labels[:count]
-    return Cast.ranked(labels, name_of_label[labels], confidence[:count], tracks.seconds[:count])
+        name_of_cluster[clusters[track]] = name
+        membership[track] = 1
+    if hints.gallery:
+        name_of_cluster = _match_gallery(faces, clusters, name_of_cluster, constraints, hints, threshold)
+
+    # Clusters with one name are one person.
+    cluster_of_name = {name: cluster for cluster, name in enumerate(name_of_cluster) if name}
+    people = np.array([cluster_of_name.get(name, cluster) for cluster, name in enumerate(name_of_cluster)])
+    is_clear = is_hinted[kept] | is_clear_face(faces, is_face[kept])
+    is_person = np.bincount(clusters, is_clear)[clusters] > 0
+    labels[kept] = np.where(is_person, people[clusters], -1)
+    names[kept] = np.where(is_person, name_of_cluster[clusters], "")
+    confidence[kept] = membership * is_face[kept] * is_person
+    return Cast.ranked(labels, names, confidence, tracks.seconds)
+
+
+def is_clear_face(tracks: Tracks, is_face: NDArray) -> NDArray:
+    """(n,) bool: which tracks could be a person on their own, given their `face_probability`."""
+    return (is_face >= PARAMS.sure_face) & (reliability(tracks) >= PARAMS.min_reliability)
 
 
 def check_threshold(threshold: float | None) -> None:
@@ -107,24 +123,36 @@ def _hints_among(hints: Hints, kept: NDArray) -> Hints:
         names={place[track]: name for track, name in hints.names.items() if kept[track]},
         same=[(place[a], place[b]) for a, b in hints.same if kept[a] and kept[b]],
         different=[(place[a], place[b]) for a, b in hints.different if kept[a] and kept[b]],
+        gallery=hints.gallery,
     )
 
 
-def _with_gallery(tracks: Tracks, hints: Hints) -> tuple[Tracks, Hints]:
-    """Each name's photographs become one more track, with that name, in an episode of their own."""
-    if not hints.gallery:
-        return tracks, hints
-    albums = [unit(np.atleast_2d(album)) for album in hints.gallery.values()]
-    # Reliability goes by an embedding's length, so a photograph gets that of the clearest faces here.
-    lengths = np.linalg.norm(tracks.features[:: 1 + len(tracks.features) // 1000], axis=1)
-    times = np.arange(len(albums))
-    photographs = Tracks.from_arrays(
-        np.vstack(albums) * (lengths.max(initial=0) or 1),
-        offsets_of([len(album) for album in albums]),
-        start=times,
-        end=times,
-        episode="/gallery",
-        space=tracks.space,
-    )
-    names = {**hints.names, **dict(enumerate(hints.gallery, len(tracks)))}
-    return Tracks.concatenate([tracks, photographs]), replace(hints, names=names)
+def _match_gallery(
+    tracks: Tracks,
+    clusters: NDArray,
+    names: NDArray,
+    constraints: Constraints,
+    hints: Hints,
+    threshold: float | None,
+) -> NDArray:
+    """The `names` of the clusters, with those added that the gallery gives. The best matches go first."""
+    gallery_names = list(hints.gallery)
+    pooled = PairScorer.of(tracks, threshold).pooled(clusters, len(names))
+    albums = [numbers(np.atleast_2d(album), "gallery", 2) for album in hints.gallery.values()]
+    if any(album.shape[1] != tracks.features.shape[1] for album in albums):
+        raise InputError("the gallery's embeddings must come from the same descriptor as the tracks'")
+    photographs = pooled.of_photographs(unit(np.array([unit(album).mean(axis=0) for album in albums])))
+    log_odds = pooled.log_odds(photographs)
+    # Most of a gallery may be absent, and a small cluster resembles one of them by chance more often.
+    leads = log_odds.max(axis=1) - PARAMS.gallery_log_odds / (1 + pooled.weights) * (threshold is None)
+
+    rivals = clusters[np.vstack([constraints.co_occurring, constraints.cannot_link])]
+    rivals = np.unique(np.vstack([rivals, rivals[:, ::-1]]), axis=0)
+    names = names.copy()
+    matched = np.flatnonzero((leads > 0) & (pooled.weights > 0) & (names == ""))
+    for cluster in matched[np.argsort(-leads[matched], kind="stable")]:
+        name = gallery_names[log_odds[cluster].argmax()]
+        first, stop = np.searchsorted(rivals[:, 0], [cluster, cluster + 1])
+        if name not in names[rivals[first:stop, 1]]:
+            names[cluster] = name
+    return names

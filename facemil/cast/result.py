@@ -49,3 +49,6 @@ class Hints:
     different: Sequence[tuple[int, int]] = ()  # pairs of tracks that show two people
     ignored: Sequence[int] = ()  # tracks that are given to nobody
     gallery: Mapping[str, NDArray] = field(default_factory=dict)  # embeddings of reference photographs
+    # These two serve subtitles that name no speakers. Each maps a label, such as "Dad", to a name.
+    characters: Mapping[str, str] | None = None  # the whole cast: no other name is given
+    aliases: Mapping[str, str] = field(default_factory=dict)

@@ -30,6 +30,7 @@ class SimilarityParams:
     setting_distance: float = 0.25  # beyond which two pictures are hardly of one set
     unknown_setting: float = 0.3  # how far two tracks are taken to be on one set, if that was not measured
     usual_clothing_distance: float = 0.4  # for a track with no other nearby
+    clothing_noise: float = 0.06  # a distance that light alone makes: uniforms are no closer than usual
     matching_clothing: float = 0.5  # of the usual distance nearby: within it, clothing counts on any set
     full_trust_correlation: float = 0.15  # of a block's context with its faces, for context to count fully
     cohort_tracks: int = 100  # of a block, with which each track is compared for its baseline
@@ -108,6 +109,12 @@ class PairScorer:
         weights = group_sums(self.weights, groups, count)
         sums = group_sums(self.rows * self.weights[:, None], groups, count)
         return PairScorer(sums / np.maximum(weights, 1e-9)[:, None], self.coefficients, weights)
+
+    def of_photographs(self, embeddings: NDArray) -> "PairScorer":
+        """Rows for some unit `embeddings` from outside the run, as if they were fully reliable."""
+        terms = np.ones((len(embeddings), self.rows.shape[1] - embeddings.shape[1]))
+        rows = np.hstack([embeddings, terms], dtype=np.float32)
+        return PairScorer(rows, self.coefficients, np.ones(len(rows), np.float32))
 
     def log_odds(self, other: "PairScorer") -> NDArray:
         """(len(self), len(other)) float32."""
@@ -204,7 +211,7 @@ def context_features(tracks: Tracks, block: NDArray, gaps: NDArray) -> Features:
 
     has_clothing = clothing.any(axis=1)
     both_dressed = closeness * (has_clothing[:, None] & has_clothing)
-    clothing_distance = _hellinger_distances(clothing)
+    clothing_distance = np.hypot(_hellinger_distances(clothing), np.float32(PARAMS.clothing_noise))
     clothing_distance /= _usual(clothing_distance, both_dressed, PARAMS.usual_clothing_distance)
     body_likeness = body @ body.T
     body_likeness -= _usual(body_likeness, closeness * same_set, 0)

@@ -1,5 +1,11 @@
-"""The bags of Köstinger et al. 2011, section 3.2: speaking, silent, coexistent and scene."""
+"""Bags for boosting, from the sightings of speakers.
 
+The default namer has a bag for each line. `make_bags` and the papers' method have those of Köstinger et al.
+2011, section 3.2: speaking, silent, coexistent and scene.
+"""
+
+from bisect import bisect
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +16,7 @@ from facemil._arrays import group_sums, offsets_of, ranges
 from facemil.boosting.bags import Bags
 from facemil.cast.listing import checked_hints
 from facemil.errors import InputError
-from facemil.naming.speaking import Dialogues, SpokenEpisode, spoken_episodes
+from facemil.naming.speaking import Dialogues, SpokenEpisode, SpokenEpisodes, spoken_episodes
 from facemil.tracks import Tracks
 
 
@@ -20,9 +26,44 @@ class BagParams:
 
     silent_weight: float = 0.3  # of a silent face as evidence: many a speaker's lips hardly move
     silent_presence: float = 0.1  # the probability that a character with no line is in a scene
+    max_target: float = 0.95  # of a line's bag
 
 
 PARAMS = BagParams()
+
+
+class LabelledBags(NamedTuple):
+    """Bags that say "one of these tracks has this name". The first three have a row for each member."""
+
+    bag: NDArray  # rising, from 0
+    track: NDArray
+    name: NDArray
+    target: NDArray  # (bags,): the probability that the bag is right
+    weight: NDArray  # (bags,)
+
+
+def name_numbers(some_names: Iterable[str], names: list[str]) -> NDArray:
+    """Each name's place in the sorted `names`, or -1 for ""."""
+    return np.array([bisect(names, name) - 1 for name in some_names], np.int64)
+
+
+def line_bags(episodes: SpokenEpisodes, names: list[str]) -> list[LabelledBags]:
+    """For each episode that names its speakers, a bag for each line during which a face is on screen."""
+    return [_line_bags(episode, names) for episode in episodes.named()]
+
+
+def _line_bags(episode: SpokenEpisode, names: list[str]) -> LabelledBags:
+    seen, speaker = episode.named_sightings()
+    lines, bag = np.unique(seen.line, return_inverse=True)
+    speaker_is_seen = np.bincount(bag, seen.speaks, len(lines))
+    order = np.argsort(bag, kind="stable")
+    return LabelledBags(
+        bag=bag[order],
+        track=episode.index[seen.track[order]],
+        name=name_numbers(episode.dialogue.names, names)[speaker[order]],
+        target=np.minimum(speaker_is_seen, PARAMS.max_target),
+        weight=np.ones(len(lines)),
+    )
 
 
 class WeakLabels(NamedTuple):

@@ -7,7 +7,6 @@
 4. A track takes its likeliest name if that is likely enough. The tracks of one name become one person.
 """
 
-from bisect import bisect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -27,7 +26,9 @@ from facemil.cast.result import Cast, Hints
 from facemil.cast.similarity import PairScorer
 from facemil.errors import InputError
 from facemil.naming import evidence
+from facemil.naming.bags import LabelledBags, line_bags, name_numbers
 from facemil.naming.evidence import Block, Faces, Lines
+from facemil.naming.mentioned import mention_bags, mentioned_names
 from facemil.naming.speaking import (
     Dialogues,
     SpokenEpisode,
@@ -36,6 +37,7 @@ from facemil.naming.speaking import (
     speakers,
     spoken_episodes,
 )
+from facemil.naming.turns import speaking_tracks
 from facemil.tracks import Tracks
 
 
@@ -48,7 +50,6 @@ class NamerParams:
     rounds: int = 200
     learning_rate: float = 0.5
     max_training_tracks: int = 5000  # boosting learns from some of the episodes of a larger corpus
-    max_target: float = 0.95  # of a line's bag
     min_confidence: float = 0.6  # for a name to be given: a wrong name is worse than none
     other_person_log_odds: float = -4.0  # below which one name in two episodes is two people's
 
@@ -71,28 +72,26 @@ class Pairs(NamedTuple):
     features: Features  # those that the confidence adds to the boosted score
 
 
-class LabelledBags(NamedTuple):
-    """Bags that say "one of these tracks has this name". The first three have a row for each member."""
-
-    bag: NDArray  # rising, from 0
-    track: NDArray
-    name: NDArray
-    target: NDArray  # (bags,): the probability that the bag is right
-    weight: NDArray  # (bags,)
-
-
 def name_people(
     tracks: Tracks, episodes: SpokenEpisodes, cast: Cast, hints: Hints, n_threads: int | None
 ) -> Cast:
     """The default namer for `name_tracks`. Names correct the cast too: they join and part its people."""
-    names = sorted({*cast.names, *(name for each in episodes for name in each.dialogue.names)} - {""})
-    if not names:
+    mentioned = mentioned_names(episodes, cast, hints)
+    given = np.where(cast.names != "", cast.names, mentioned.names)
+    names = sorted({*given, *(name for each in episodes for name in each.dialogue.names)} - {""})
+    cast = replace(cast, candidates=mentioned.candidates)
+    faces = known_faces(tracks, cast, hints, name_numbers(given, names))
+    if not names or not faces.is_face.any():
         return cast
-    faces = known_faces(tracks, cast, hints, names)
     pairs = describe_pairs(faces, first_votes(faces, episodes, names), len(names))
-    scores = boosted_scores(pairs, line_bags(episodes, names), tracks, n_threads)
-    probability = probabilities(pairs, scores)
-    return _named_cast(faces, pairs, probability, names, cast, Constraints.of(tracks, hints))
+    bags = [*line_bags(episodes, names), mention_bags(mentioned, names)]
+    probability = probabilities(pairs, boosted_scores(pairs, bags, tracks, n_threads))
+    named = _named_cast(faces, pairs, probability, names, cast, Constraints.of(tracks, hints))
+
+    # A face can be no surer of a mentioned name than the mentions are.
+    caps = [mentioned.probability.get(name, 1.0) for name in named.names]
+    confidence = np.minimum(named.confidence, caps, dtype=np.float32)
+    return replace(named, confidence=confidence, candidates=mentioned.candidates)
 
 
 def name_tracks(
@@ -117,6 +116,10 @@ def name_tracks(
     Returns a `Cast` with a person, a name and a confidence for each track.
     """
     hints = listing.checked_hints(tracks, hints)
+    if characters is not None:
+        hints = replace(hints, characters=_as_labels(characters))
+    if not callable(namer):
+        raise InputError(f"namer must be a function, not {type(namer).__name__}")
     if cast is None:
         cast = listing.list_cast(tracks, hints=hints)
     if not isinstance(cast, Cast) or len(cast.labels) != len(tracks):
@@ -126,25 +129,38 @@ def name_tracks(
     usable = SpokenEpisodes(episode for episode in episodes if episode.id not in notes)
     named = namer(tracks, usable, cast, hints, n_threads)
 
-    seen_speaking = {each.id: speakers(each.tracks, each.dialogue, each.seen) for each in usable}
+    seen_speaking = {each.id: _speakers(each, named.labels) for each in usable}
     unseen = {each.id: np.full(len(each.dialogue), -1) for each in episodes}
     return replace(named, speakers=unseen | seen_speaking, notes=notes)
 
 
-def known_faces(tracks: Tracks, cast: Cast, hints: Hints, names: list[str]) -> Faces:
+def _as_labels(characters: Iterable[str] | Mapping[str, str]) -> Mapping[str, str]:
+    if isinstance(characters, Mapping):
+        return characters
+    listed = list(characters) if isinstance(characters, Iterable) else [None]
+    if isinstance(characters, str) or not all(isinstance(name, str) for name in listed):
+        raise InputError("characters must be a list of names, or a mapping from labels to names")
+    return {name: name for name in listed}
+
+
+def _speakers(episode: SpokenEpisode, labels: NDArray) -> NDArray:
+    """(lines,): a track of each line's speaker, or -1. Turn-taking helps where the line has no name."""
+    by_lips = speakers(episode.tracks, episode.dialogue, episode.seen)
+    if episode.dialogue.is_named.all():
+        return by_lips
+    by_turns = speaking_tracks(episode.tracks, episode.dialogue, labels[episode.index])
+    return np.where(episode.dialogue.is_named, by_lips, by_turns)
+
+
+def known_faces(tracks: Tracks, cast: Cast, hints: Hints, given_name: NDArray) -> Faces:
     """What is known before naming. A track that must stay nobody's has no probability of being a face."""
     is_face = face_probability(tracks)
     is_face[cast.names != ""] = 1
-    # A sure face with no person was set aside on purpose. A doubtful one may still find its name.
-    is_set_aside = (cast.labels < 0) & (is_face >= listing.PARAMS.sure_face)
+    # A clear face with no person was set aside on purpose. A doubtful one may still find its name.
+    is_set_aside = (cast.labels < 0) & listing.is_clear_face(tracks, is_face)
     is_set_aside[np.array(hints.ignored, np.int64)] = True
     is_face[is_set_aside | (is_face < PARAMS.min_face)] = 0
-    return Faces(tracks, PairScorer.of(tracks), is_face, _numbers(cast.names, names))
-
-
-def _numbers(some_names: Iterable[str], names: list[str]) -> NDArray:
-    """Each name's place in the sorted `names`, or -1 for ""."""
-    return np.array([bisect(names, name) - 1 for name in some_names], np.int64)
+    return Faces(tracks, PairScorer.of(tracks), is_face, given_name)
 
 
 def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> list[Block]:
@@ -156,7 +172,7 @@ def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> lis
         speaking, lines = nothing, Lines(nothing, nothing, nothing, nothing)
         if id in named:
             seen, speaker = named[id].named_sightings()
-            speaking = _numbers(named[id].dialogue.names, names)
+            speaking = name_numbers(named[id].dialogue.names, names)
             spoken = seen.weight * seen.speaks
             lines = Lines(index[seen.track], speaking[speaker], spoken, seen.weight - spoken)
         blocks += evidence.first_votes(faces, index[faces.is_face[index] > 0], speaking, lines)
@@ -215,25 +231,6 @@ def _lead(table: NDArray) -> NDArray:
     lowest = np.full((len(table), 2), -evidence.PARAMS.max_log_odds, np.float32)
     second, best = np.sort(np.hstack([of_names, lowest]), axis=1)[:, -2:].T
     return table - np.where(table == best[:, None], second[:, None], best[:, None])
-
-
-def line_bags(episodes: SpokenEpisodes, names: list[str]) -> list[LabelledBags]:
-    """For each episode that names its speakers, a bag for each line during which a face is on screen."""
-    return [_line_bags(episode, names) for episode in episodes.named()]
-
-
-def _line_bags(episode: SpokenEpisode, names: list[str]) -> LabelledBags:
-    seen, speaker = episode.named_sightings()
-    lines, bag = np.unique(seen.line, return_inverse=True)
-    speaker_is_seen = np.bincount(bag, seen.speaks, len(lines))
-    order = np.argsort(bag, kind="stable")
-    return LabelledBags(
-        bag=bag[order],
-        track=episode.index[seen.track[order]],
-        name=_numbers(episode.dialogue.names, names)[speaker[order]],
-        target=np.minimum(speaker_is_seen, PARAMS.max_target),
-        weight=np.ones(len(lines)),
-    )
 
 
 def boosted_scores(
@@ -331,7 +328,7 @@ def _named_cast(
 def _beside_a_surer_namesake(
     name: NDArray, rank: NDArray, clusters: NDArray, co_occurring: NDArray
 ) -> NDArray:
-    """The tracks that share the screen with a surer one of the same name. In one cluster, that is a mirror."""
+    """The tracks on screen with a surer one of the same name. Within a cluster, that is a mirror."""
     first, second = co_occurring.T
     is_mirror = (clusters[first] == clusters[second]) & (clusters[first] >= 0)
     clashes = (name[first] == name[second]) & (name[first] >= 0) & ~is_mirror
