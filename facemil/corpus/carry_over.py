@@ -2,14 +2,15 @@
 
 The method groups tracks into clusters, and knows nothing of earlier runs. Here each cluster becomes a person:
 
-1. A cluster takes the id that most of its screen time had. A cluster with no such id is a new person.
+1. A cluster takes the id that most of its screen time had. Failing that, it takes the id of the person
+   with its face or its name. Any other cluster is a new person.
 2. A person whom the user has edited or confirmed is pinned. They lose no track, and take none from another
    person. They gain only tracks that were nobody's, such as those of a new episode.
 3. A person keeps a name that came from an episode which this run leaves out.
 4. A name that the user has given or confirmed goes to nobody else.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,11 +27,16 @@ MIN_SHARE = 0.2
 
 
 def carry_over(
-    before: EditedCast, proposal: Cast, places: Places, lasting_names: Collection[str]
+    before: EditedCast,
+    proposal: Cast,
+    places: Places,
+    lasting_names: Collection[str],
+    recognised: Mapping[int, int],
 ) -> Sightings:
     """The sightings of `before`, with the `proposal` for this run's tracks as their proposed cast.
 
     `lasting_names` go to nobody new. Their people keep them, unless the proposal gives those another name.
+    `recognised` gives the person whose face some clusters have, from episodes that this run leaves out.
     """
     sightings, present = before.sightings, places.sighting_of_track
     clusters = proposal.labels
@@ -38,7 +44,7 @@ def carry_over(
     is_pinned = before.pinned()[present]
 
     id_of_cluster = _inherited_ids(before, clusters, old_ids, is_pinned, sightings.seconds[present])
-    _recognise_by_name(id_of_cluster, proposal, before)
+    _add_known_people(id_of_cluster, recognised, proposal, before)
     newcomers = np.setdiff1d(clusters[clusters >= 0], np.flatnonzero(id_of_cluster >= 0))
     id_of_cluster[newcomers] = before.next_person + np.arange(len(newcomers))
     ids = id_of_cluster[clusters]
@@ -100,12 +106,16 @@ def _inherited_ids(
     return id_of_cluster
 
 
-def _recognise_by_name(id_of_cluster: NDArray, proposal: Cast, before: EditedCast) -> None:
-    """Give a new cluster the id of the person with its name, if no other cluster has that id."""
+def _add_known_people(
+    id_of_cluster: NDArray, recognised: Mapping[int, int], proposal: Cast, before: EditedCast
+) -> None:
+    """Give a cluster with no id that of the person with its face or its name, if no other cluster has it."""
     id_of_name = dict(zip(before.names().tolist(), before.person.tolist(), strict=True))
+    namesakes = [
+        (cluster, id_of_name.get(name, NOBODY)) for cluster, name in _name_of_clusters(proposal).items()
+    ]
     taken = set(id_of_cluster.tolist())
-    for cluster, name in _name_of_clusters(proposal).items():
-        id = id_of_name.get(name, NOBODY)
+    for cluster, id in [*recognised.items(), *namesakes]:
         if id_of_cluster[cluster] == NOBODY and id not in taken:
             id_of_cluster[cluster] = id
             taken.add(id)

@@ -103,7 +103,6 @@ class Proposal(NamedTuple):
     """What is kept of the method's last answer, besides the cast."""
 
     digest: str = ""  # of the answer. The same answer again changes nothing
-    recalled: tuple[int, ...] = ()  # people from episodes that were left out, whose faces it was shown
     speakers: Mapping[str, NDArray] = {}  # these three are as in `Cast`
     candidates: tuple[Candidate, ...] = ()  # but each names a sighting, and not a track
     notes: Mapping[str, str] = {}
@@ -195,7 +194,6 @@ def people_record(people: People) -> bytes:
         "name_of_person": list(sightings.name_of_person.items()),
         "next_person": sightings.next_person,
         "digest": proposal.digest,
-        "recalled": proposal.recalled,
         "lines": {episode: len(tracks) for episode, tracks in proposal.speakers.items()},
         "candidates": [to_json(candidate, CANDIDATE_FIELDS) for candidate in proposal.candidates],
         "notes": proposal.notes,
@@ -217,7 +215,6 @@ def people_from(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Peop
     speakers = np.split(arrays["speakers"], np.cumsum([*facts["lines"].values()], dtype=int))
     proposal = Proposal(
         digest=facts["digest"],
-        recalled=tuple(facts["recalled"]),
         speakers=dict(zip(facts["lines"], speakers, strict=False)),
         candidates=tuple(from_json(Candidate, each, CANDIDATE_FIELDS) for each in facts["candidates"]),
         notes=facts["notes"],

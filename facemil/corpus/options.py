@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import NDArray
 
 from facemil.corpus.corrections.file import FILE, CorrectionsFile
@@ -166,7 +165,10 @@ def folders_gallery(
         raise InputError(
             f"the gallery {folder} was made with other models ({other.run.space}): give the same --models"
         )
-    faces = faces_of_people(folder / STORE, other.cast, np.ones(len(other.cast.person), bool), space)
+    names = other.cast.names()
+    name_of = dict(zip(other.cast.person[names != ""].tolist(), names[names != ""].tolist(), strict=True))
+    people = faces_of_people(folder / STORE, other.cast, names != "", space)
+    faces = {name_of[person]: embeddings for person, embeddings in people.items()}
     if not faces:
         raise InputError(f"the gallery {folder} has no named person: name its people first")
     return faces

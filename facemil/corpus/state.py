@@ -24,7 +24,7 @@ from facemil.corpus.corrections.file import Correction, keys_of
 from facemil.corpus.corrections.places import NotFound, Places
 from facemil.corpus.episodes import all_tracks, leave_out, load_episodes, videos_with_tracks
 from facemil.corpus.folder import FORMAT, JOURNAL, LATEST, STORE, Change, digest, read_index
-from facemil.corpus.gallery import faces_of_people
+from facemil.corpus.gallery import faces_of_people, recognise
 from facemil.corpus.latest import (
     PEOPLE,
     People,
@@ -168,13 +168,8 @@ class State:
         # With no places, a row that has not found its faces yet waits for the new cast.
         before = EditedCast(sightings).with_corrections(corrections, decisions, Places())
 
-        recalled = self._people_to_recall(before, corpus)
-        is_left_out = corpus.places.track_of_sighting < 0
-        remembered_faces = faces_of_people(
-            self.out / STORE, before, is_left_out & np.isin(before.person, recalled), corpus.tracks.space.name
-        )
         dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
-        hints = Hints(gallery={**remembered_faces, **run.gallery})
+        hints = Hints(gallery=run.gallery)
         names: dict[str, Any] = {"characters": run.characters, "aliases": run.aliases}
         given = {option: value for option, value in names.items() if value}
         answer = method.identify(
@@ -182,10 +177,12 @@ class State:
         )
         corpus.add_notes(answer.notes)
 
-        proposal = _proposal(answer, corpus, recalled)
+        proposal = _proposal(answer, corpus)
         if proposal.digest != self.proposal.digest:
             lasting_names = _names_from_dialogue_left_out(sightings, corpus) - self.run.gallery.keys()
-            sightings = carry_over(before, answer, corpus.places, lasting_names)
+            sightings = carry_over(
+                before, answer, corpus.places, lasting_names, self._recognised(answer, before, corpus)
+            )
         cast = EditedCast(sightings).with_corrections(corrections, decisions, corpus.places)
         present = corpus.places.sighting_of_track
         if lost := {*before.names()[present].tolist()} - {"", *cast.names()[present].tolist()}:
@@ -242,15 +239,13 @@ class State:
         change.index["tables"] = self.revision
         change.index.pop("was_lost", None)
 
-    def _people_to_recall(self, before: EditedCast, corpus: Corpus) -> tuple[int, ...]:
-        """The people to look for in new videos, because no video of this run is known to show them."""
-        if len(before.sightings.videos) > len(self.cast.sightings.videos):
-            present = before.person[corpus.places.sighting_of_track]
-            return tuple(
-                np.setdiff1d(before.person[before.names() != ""], [NOBODY, *np.unique(present)]).tolist()
-            )
-        same_videos = {video[:2] for video in corpus.videos} == {*self.run.videos.values()}
-        return self.proposal.recalled if same_videos else ()
+    def _recognised(self, answer: Cast, before: EditedCast, corpus: Corpus) -> dict[int, int]:
+        """If the run has new videos, the clusters that are people from the episodes which it leaves out."""
+        if len(before.sightings.videos) == len(self.cast.sightings.videos):
+            return {}
+        is_left_out = corpus.places.track_of_sighting < 0
+        known = faces_of_people(self.out / STORE, before, is_left_out, corpus.tracks.space.name)
+        return recognise(answer, corpus.tracks, known)
 
 
 def require_run(out: Path) -> None:
@@ -343,7 +338,7 @@ def _names_from_dialogue_left_out(sightings: Sightings, corpus: Corpus) -> set[s
     return {sightings.names[name] for name in np.unique(sightings.name[np.isin(sightings.video, left_out)])}
 
 
-def _proposal(answer: Cast, corpus: Corpus, recalled: tuple[int, ...]) -> Proposal:
+def _proposal(answer: Cast, corpus: Corpus) -> Proposal:
     candidates = tuple(
         Candidate(
             track=int(corpus.places.sighting_of_track[each.track]),
@@ -353,7 +348,7 @@ def _proposal(answer: Cast, corpus: Corpus, recalled: tuple[int, ...]) -> Propos
         )
         for each in answer.candidates
     )
-    return Proposal(_digest(answer, corpus), recalled, answer.speakers, candidates, answer.notes)
+    return Proposal(_digest(answer, corpus), answer.speakers, candidates, answer.notes)
 
 
 def _about_only(proposal: Proposal, corpus: Corpus) -> Proposal:
@@ -366,7 +361,7 @@ def _about_only(proposal: Proposal, corpus: Corpus) -> Proposal:
     )
     speakers = {id: tracks for id, tracks in proposal.speakers.items() if id in ids}
     notes = {id: note for id, note in proposal.notes.items() if id in ids}
-    return Proposal("", proposal.recalled, speakers, candidates, notes)
+    return Proposal("", speakers, candidates, notes)
 
 
 def _digest(answer: Cast, corpus: Corpus) -> str:

@@ -11,6 +11,7 @@ import pytest
 
 import facemil
 from facemil.corpus import Editor
+from facemil.corpus.gallery import recognise
 from facemil.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("no_workers")
@@ -375,3 +376,14 @@ def test_an_editor_takes_in_what_others_do(series):
     series.run(video(series, "e2"))
     with pytest.raises(InputError, match="look again"):
         editor.apply("confirm", [0])
+
+
+def test_a_stranger_is_not_taken_for_the_nearest_of_the_folders_people():
+    ann, bo, nuisance = np.eye(3)
+    known = {7: np.array([ann]), 9: np.array([bo])}
+    faces = np.repeat(
+        [ann + 0.2 * nuisance, 1.1 * bo + ann], 3, axis=0
+    )  # the second is only a little nearer Bo
+    tracks = facemil.Tracks.from_arrays(faces, np.arange(7), start=np.arange(6), end=np.arange(6) + 1)
+    proposal = facemil.Cast(np.repeat([0, 1], 3), np.full(6, "", object), np.ones(6))
+    assert recognise(proposal, tracks, known) == {0: 7}
