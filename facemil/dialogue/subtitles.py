@@ -52,7 +52,7 @@ DECLARED_RATE = re.compile(
 OPEN_ENDED = re.compile(r"^\{(\d{1,9})\}\{\}", re.MULTILINE)
 USUAL_FRAMES = 50  # that such a cue is taken to last
 
-DRAWING = re.compile(r"\\p[1-9][^{}]*\}[^{]*")
+DRAWING = re.compile(r"\\p[1-9][^{}]{0,300}\}[^{]*")
 STYLING = re.compile(r"\{[^{}]*\}|<r[tp]>[^<>]*|<(?!v[ .])/?[a-zA-Z][^<>]*>")
 LINE_BREAK = re.compile(r"\\[Nn]|(?i:<br ?/?>|\[br\])")
 PLACED = re.compile(r"\\(?:pos|move)\(|\\k[fo]?\d")  # put at a point of the picture, or timed for karaoke

@@ -13,7 +13,7 @@ from facemil.dialogue.vocabulary import OFF_SCREEN
 DIRECTION = re.compile(r"\s*\(|[^(]*\)$")  # a line that opens a bracket, or only closes one
 NAME_WITH_FULL_STOP = re.compile(r"^\w+\.$| (?:[JS]R|\w)\.$")  # `ANN.`, `BO JR.` or `ANN B.`
 # Stars that mark a revision, in either margin, and the number of a line or a speech.
-IN_MARGIN = re.compile(r"^ {0,80}(?:\*+(?= )|\d{1,4}\.?(?= {2}| [A-Z]{2}))|(?<=\S) {0,120}\*+$")
+IN_MARGIN = re.compile(r"^ {0,80}(?:\*{1,9}(?= )|\d{1,4}\.?(?= {2}| [A-Z]{2}))|(?<=\S) {0,120}\*{1,9}$")
 TIME_AFTER_NAME = re.compile(rf"[ ,|–—-]{{1,40}}{TIME_CODE}:?$")
 COLUMN_GAP = re.compile(r"(?<=\S) {2,}(?=\S)")
 
