@@ -1,7 +1,6 @@
 """In the scripted episode, people 0, 1 and 2 have these tracks, and a lone face is at (100, 100)."""
 
 import math
-import sys
 
 import numpy as np
 import pytest
@@ -247,8 +246,6 @@ def test_renaming_a_person_of_the_gallery_renames_all_their_tracks(series, monke
     first = series.run()
     theirs = first.cast.labels == 0
     faces = first.tracks.take(theirs).features  # closer to each track than any other track is
-    monkeypatch.setattr(
-        sys.modules["facemil.corpus.run"], "read_photographs", lambda *_: ({"Ann": faces[3:]}, [])
-    )
+    monkeypatch.setattr("facemil.corpus.options.read_photographs", lambda *_: ({"Ann": faces[3:]}, []))
     assert series.run(gallery="photos").cast.names[theirs].tolist() == ["Ann"] * theirs.sum()
     assert series.correct("name", "Ann", "Bo").cast.names[theirs].tolist() == ["Bo"] * theirs.sum()
