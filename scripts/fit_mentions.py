@@ -1,30 +1,34 @@
 """Fit facemil/naming/mention_weights.json: who speaks each line, and whose name each mention is.
 
-    FACEMIL_EVAL_DATA=FOLDER python -m scripts.fit_mentions OUT...        # about a minute
+    python -m scripts.fit_mentions WORK            # print the left-out figures
+    python -m scripts.fit_mentions WORK --write    # and then fit on all sets, and write the file
 
-Each OUT is facemil's output folder for one set of real footage, and is named after it: `drama-sface`.
-Those sets teach who speaks. They are too short to teach whom a mention means, so three sets of real
-dialogue are also given simulated pictures. The tables judge each set by weights fitted without it.
+FACEMIL_EVAL_DATA and WORK are as for fit_weights.py. With WORK filled, it takes about a minute.
+
+The real footage teaches who speaks. It is too short to teach whom a mention means, so three sets of real
+dialogue are also given simulated pictures.
 """
 
+import argparse
 import csv
 import json
 import runpy
-import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
 import facemil
-from benchmarks.runs import evaluation_data, print_header, print_row, scorer
+from benchmarks import footage
+from benchmarks.runs import evaluation_data, print_header, print_row
+from facemil._arrays import group_best
 from facemil.dialogue import Dialogue
 from facemil.naming import mention_vote, turns
 from facemil.naming.mentions import Kind, find_mentions
+from scripts.fit_weights import Choices, fit_choices
 
 DATA = evaluation_data() / "data"
 SIMULATION = runpy.run_path(str(evaluation_data() / "tools/score_mentions.py"))
@@ -35,8 +39,9 @@ OTHER_SHOWS = [
     ("friends-0409.sub", "friends-0409.html"),
 ]
 FILMINGS = 2  # of each simulated episode, with different shots and lips
-SIMULATED_WEIGHT = 0.03  # of a line, where a real one has 1. There are 60 times as many
-PRIOR_VARIANCE = 4.0  # of each weight
+REAL_WEIGHT = 0.5  # of a line of real footage, which is there for each encoding and each pair of models
+SIMULATED_WEIGHT = 0.03  # of a simulated line. There are 30 times as many
+RIDGE = 0.25
 WRONG_VOICES = 0.15  # the share of lines that the simulated diariser gives to another voice
 CAST_LINES = 5  # that a character must speak to be on a cast list
 
@@ -57,7 +62,7 @@ class Series:
     speakers: list[np.ndarray]  # for each episode, the true name at each line; "" if unknown
     labels: np.ndarray  # each track's cluster
     who: np.ndarray  # each cluster's true name; "" for an extra
-    is_real: bool
+    weight: float  # of each line
 
     def part(self, first, size):
         span = slice(first, first + size)
@@ -81,23 +86,18 @@ def unnamed_episode(index, tracks, dialogue):
     return Episode(index, tracks, blank)
 
 
-def real_series(out):
+def real_series(run):
     """A run's tracks and clusters. A cluster is whoever most of the probes in it show."""
-    truth, read = DATA / "footage" / out.name.split("-")[0] / "truth", scorer()["read"]
-    result = facemil.load(out)
-    labels = facemil.list_cast(result.tracks).labels
-    probes = [probe for probe in read(truth / "probes.csv") if probe["person"]]
-    label = {(row["episode"], row["track"]): labels[n] for n, row in enumerate(read(out / "tracks.csv"))}
-    shown = defaultdict(Counter)
-    for probe, row in zip(probes, scorer()["match_probes"](out, probes), strict=True):
-        if row:
-            shown[label[row["episode"], row["track"]]][probe["name"]] += 1
-    who = [max(shown[cluster], key=shown[cluster].get, default="") for cluster in range(labels.max() + 1)]
+    labels = facemil.list_cast(run.tracks).labels
+    shown = [Counter({"": 0}) for _ in range(labels.max() + 2)]  # the last is for the label -1
+    for label, name, probes in zip(labels, run.names, run.probe_counts, strict=True):
+        shown[label][name] += probes
+    who = np.array([names.most_common(1)[0][0] for names in shown[:-1]], object)
     episodes, speakers = [], []
-    for name, index in result.tracks.by_episode():
-        episodes.append(unnamed_episode(index, result.tracks.take(index), result.dialogues[name]))
-        speakers.append(result.dialogues[name].speaker)
-    return Series(episodes, speakers, labels, np.array(who, object), is_real=True)
+    for name, index in run.tracks.by_episode():
+        episodes.append(unnamed_episode(index, run.tracks.take(index), run.dialogues[name]))
+        speakers.append(run.dialogues[name].speaker)
+    return Series(episodes, speakers, labels, who, REAL_WEIGHT)
 
 
 def simulated_series(dialogues, seed):
@@ -109,7 +109,7 @@ def simulated_series(dialogues, seed):
         episodes.append(unnamed_episode(len(labels) + np.arange(len(tracks)), tracks, dialogue))
         labels += [clusters.setdefault(name or object(), len(clusters)) for name in names]
     who = np.array([name if isinstance(name, str) else "" for name in clusters], object)
-    return Series(episodes, [each.speaker for each in dialogues], np.array(labels), who, is_real=False)
+    return Series(episodes, [each.speaker for each in dialogues], np.array(labels), who, SIMULATED_WEIGHT)
 
 
 def later_seasons():
@@ -149,42 +149,33 @@ def simulated_sets():
     }
 
 
-class Choices:
-    """Examples for a conditional logit. Each is a choice among some rows of features, or none of them."""
+def with_none(features, choice, is_chosen, weight):
+    """Choices among some rows and "none of them", whose features are all 0.
 
-    def __init__(self):
-        self.rows, self.choice, self.is_right, self.weight = [], [], [], []
+    `choice` numbers each row's choice from 0, and `weight` has a value for each choice.
+    """
+    count = len(weight)
+    features = {name: np.r_[values, np.zeros(count)] for name, values in features.items()}
+    none_is_chosen = np.bincount(choice, is_chosen, count) == 0
+    choice = np.r_[choice, np.arange(count)]
+    return Choices(features, choice, np.r_[is_chosen, none_is_chosen], weight[choice])
 
-    def add(self, features, choice, is_right, weight):
-        """Add one row for each value of `choice`, which numbers the choices that have these weights."""
-        self.names = list(features)
-        self.rows.append(np.column_stack(list(features.values())).astype(float))
-        self.choice.append(choice + len(self.weight))
-        self.is_right.append(is_right)
-        self.weight += list(weight)
 
-    def add_tables(self, features, is_possible, is_right, weight):
-        """Add a choice for each row of these tables, which have a column for each person."""
-        cells = np.nonzero(is_possible)
-        rows = {name: np.broadcast_to(values, is_possible.shape)[cells] for name, values in features.items()}
-        self.add(rows, cells[0], is_right[cells], weight)
+def choices_of_people(features, is_near, is_right, weight):
+    """A choice for each row of these tables, which have a column for each person."""
+    cells = np.nonzero(is_near)
+    rows = {name: np.broadcast_to(values, is_near.shape)[cells] for name, values in features.items()}
+    # One character may be several clusters. The one to choose is then the one that is seen most here.
+    right = np.flatnonzero(is_right[cells])
+    presence = rows["nearby"] + 10 * rows.get("on screen", 0)
+    is_chosen = np.zeros(len(presence), bool)
+    is_chosen[right[group_best(presence[right], cells[0][right])]] = True
+    return with_none(rows, cells[0], is_chosen, weight)
 
-    def fit(self):
-        """The weights with the most likelihood, under a normal prior."""
-        rows, choice, is_right = map(np.concatenate, (self.rows, self.choice, self.is_right))
-        weight = np.array(self.weight)
-        none_is_right = np.bincount(choice, is_right, len(weight)) == 0
 
-        def loss(coefficients):
-            odds = np.exp(np.clip(rows @ coefficients, -200, 200))
-            total = 1 + np.bincount(choice, odds, len(weight))
-            right = none_is_right + np.bincount(choice, odds * is_right, len(weight))
-            slope = weight[choice] * odds * (1 / total[choice] - is_right / right[choice])
-            value = weight @ np.log(total / right) + coefficients @ coefficients / (2 * PRIOR_VARIANCE)
-            return value, slope @ rows + coefficients / PRIOR_VARIANCE
-
-        fitted = minimize(loss, np.zeros(len(self.names)), jac=True, method="L-BFGS-B").x
-        return dict(zip(self.names, fitted.round(3).tolist(), strict=True))
+def fitted(parts):
+    weights = fit_choices((part for part in parts if len(part.group)), RIDGE)
+    return {name: round(value, 3) for name, value in weights.items()}
 
 
 def diarised(dialogue, speakers, random):
@@ -195,28 +186,24 @@ def diarised(dialogue, speakers, random):
 
 
 def fit_speakers(all_series):
-    first_pass, second_pass, examples = Choices(), Choices(), []
-    random = np.random.default_rng(0)
+    examples, random = [], np.random.default_rng(0)
     for series in all_series:
         for episode, true in zip(series.episodes, series.speakers, strict=True):
             people, track, features = turns.picture_features(*episode[1:], series.labels[episode.index])
-            is_right = true[:, None] == series.who[people]
-            weight = 1.0 if series.is_real else SIMULATED_WEIGHT
-            truth = track >= 0, is_right, weight * (true != "")
-            first_pass.add_tables(features, *truth)
+            truth = track >= 0, true[:, None] == series.who[people], series.weight * (true != "")
             has_voices = random.random() < 0.25
             dialogue = diarised(episode.dialogue, true, random) if has_voices else episode.dialogue
             examples.append((features, dialogue, truth))
-    picture = first_pass.fit()
+    picture = fitted(choices_of_people(features, *truth) for features, _, truth in examples)
+    second_pass = []
     for features, dialogue, truth in examples:
-        second_pass.add_tables(
-            features | turns.turn_features(turns.choose(features, picture), dialogue), *truth
-        )
-    return {"picture": picture, "turns": second_pass.fit()}
+        turn_features = turns.turn_features(turns.choose(features, picture), dialogue)
+        second_pass.append(choices_of_people(features | turn_features, *truth))
+    return {"picture": picture, "turns": fitted(second_pass)}
 
 
 def fit_kinds(all_series, weights):
-    choices = {kind: Choices() for kind in Kind}
+    choices = {kind: [] for kind in Kind}
     for series in all_series:
         everyone = {name: name for name in series.who if name}
         mentions = find_mentions([each.dialogue for each in series.episodes], everyone)
@@ -232,8 +219,10 @@ def fit_kinds(all_series, weights):
                 is_right = meant[mentions.name[own], None] == series.who[speakers.people]
                 features = mention_vote.mention_features(speakers, lines)
                 weight = np.full(len(lines), 1 / FILMINGS)
-                choices[kind].add_tables(features, speakers.track[lines] >= 0, is_right, weight)
-    return {kind.name: each.fit() for kind, each in choices.items()}
+                choices[kind].append(
+                    choices_of_people(features, speakers.track[lines] >= 0, is_right, weight)
+                )
+    return {kind.name: fitted(each) for kind, each in choices.items()}
 
 
 def is_called(name, true):
@@ -243,7 +232,7 @@ def is_called(name, true):
 
 def fit_pairs(all_series, weights):
     """Maximise the pseudo-likelihood: each name chooses among the free clusters, and the reverse."""
-    choices = Choices()
+    choices = []
     for series in all_series:
         speakers = series.find_speakers(weights)
         for size in {1, 6, len(speakers)}:
@@ -252,11 +241,11 @@ def fit_pairs(all_series, weights):
                 own = list(zip(indices, speakers[number * size :], strict=False))
                 # Users list the cast of these episodes, or of the whole series, or give no list.
                 for cast in batch.cast(), series.cast(), {}:
-                    add_pairs(choices, batch, own, cast, weights)
-    return {"pairs": choices.fit()}
+                    choices += pair_choices(batch, own, cast, weights)
+    return {"pairs": fitted(choices)}
 
 
-def add_pairs(choices, batch, speakers, cast, weights):
+def pair_choices(batch, speakers, cast, weights):
     mentions = find_mentions([each.dialogue for each in batch.episodes], cast)
     pointers, spoken = mention_vote.point(mentions, speakers, len(batch.who), weights)
     mentions = mention_vote.join_short_forms(mentions, pointers)
@@ -275,7 +264,7 @@ def add_pairs(choices, batch, speakers, cast, weights):
         is_free = is_true | ~np.isin(chosen, chosen[is_true])
         choosers, choice = np.unique(chooser[is_free], return_inverse=True)
         rows = {feature: values[is_free] for feature, values in features.items()}
-        choices.add(rows, choice, is_true[is_free], np.ones(len(choosers)))
+        yield with_none(rows, choice, is_true[is_free], np.ones(len(choosers)))
 
 
 def flat(sets, without=None):
@@ -316,37 +305,39 @@ def judge_names(batches, with_cast, weights):
     return f"{right / total:.3f} / {right / max(given, 1):.3f}"
 
 
-def main(folders):
-    real = defaultdict(dict)
-    for out in folders:
-        real[out.name.split("-")[0]][out.name] = real_series(out)
-    footage = {name: list(runs.values()) for name, runs in real.items()}
+def main(work, write):
+    runs = {key: real_series(run) for key, run in footage.runs(work).items() if key.is_real}
+    real = {name: [series for key, series in runs.items() if key.name == name] for name in footage.REAL}
     simulated = simulated_sets()
 
     random = np.random.default_rng(1)
-    print_header("Left out", "lines / lines_right", "With a simulated diariser")
-    for left_out, runs in real.items():
-        weights = fit_speakers(flat(footage, left_out) + flat(simulated))
-        for name, series in runs.items():
-            voiced = [
-                episode._replace(dialogue=diarised(episode.dialogue, true, random))
-                for episode, true in zip(series.episodes, series.speakers, strict=True)
-            ]
-            print_row(
-                name, *(judge_speakers(each, weights) for each in (series, replace(series, episodes=voiced)))
-            )
+    print_header("Left out", "Models", "lines / lines_right", "With a simulated diariser")
+    for left_out in real:
+        weights = fit_speakers(flat(real, left_out) + flat(simulated))
+        for key, series in runs.items():
+            if key.title == left_out:
+                voiced = [
+                    episode._replace(dialogue=diarised(episode.dialogue, true, random))
+                    for episode, true in zip(series.episodes, series.speakers, strict=True)
+                ]
+                both = series, replace(series, episodes=voiced)
+                print_row(key.title, key.models, *(judge_speakers(each, weights) for each in both))
 
     print()
     print_header("Left out", "Episodes at a time", "named / precision", "With the cast list")
     for left_out, some in simulated.items():
-        weights = fit(flat(footage), flat(simulated, left_out))
+        weights = fit(flat(real), flat(simulated, left_out))
         for size in sorted({1, 6, len(some[0].episodes)}, reverse=True):
             if batches := [batch for series in some for batch in series.batches(size)]:
                 print_row(left_out, size, *(judge_names(batches, cast, weights) for cast in (False, True)))
 
-    weights = fit(flat(footage), flat(simulated))
-    turns.WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n", encoding="utf-8")
+    if write:
+        weights = fit(flat(real), flat(simulated))
+        turns.WEIGHTS_FILE.write_text(json.dumps(weights, indent=1) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main([Path(folder) for folder in sys.argv[1:]])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--write", action="store_true")
+    main(**vars(parser.parse_args()))

@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from facemil._arrays import group_best
+from facemil.cast.fitted import Features, weighted_sum
 from facemil.dialogue import Dialogue
 from facemil.naming.mentions import Kind, Mentions, find_mentions, looks_like_a_name
-from facemil.naming.turns import Features, Speakers, Weights, choose, find_speakers, fitted_weights
+from facemil.naming.turns import Speakers, Weights, choose, find_speakers, fitted_weights
 from facemil.tracks import Tracks
 
 
@@ -157,8 +158,8 @@ def vote_by_mentions(
     pointers, spoken = point(mentions, speakers, labels.max(initial=0) + 1, weights)
     mentions = join_short_forms(mentions, pointers)
     name, cluster, features = pair_features(mentions, pointers, spoken, only_listed)
-    log_odds = sum(weights["pairs"][feature] * values for feature, values in features.items())
-    probability = match(name, cluster, np.asarray(log_odds), np.bincount(mentions.name))
+    log_odds = weighted_sum(features, weights["pairs"])
+    probability = match(name, cluster, log_odds, np.bincount(mentions.name))
 
     # Names that the cast list lacks took part in the matching, so that their bearers get no other name.
     is_listed = mentions.is_listed[name]

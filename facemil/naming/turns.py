@@ -21,10 +21,10 @@ from numpy.typing import NDArray
 
 from facemil._arrays import group_best, group_sums, owners
 from facemil.cast.constraints import overlaps
+from facemil.cast.fitted import Features, weighted_sum
 from facemil.dialogue import Dialogue, is_voice_label
 from facemil.tracks import Tracks
 
-Features = dict[str, NDArray]  # each (lines, people), or what broadcasts to that
 Weights = Mapping[str, Mapping[str, float]]  # for each model, the weight of each feature
 
 WEIGHTS_FILE = Path(__file__).with_name("mention_weights.json")
@@ -87,15 +87,14 @@ def find_speakers(tracks: Tracks, dialogue: Dialogue, labels: NDArray, weights: 
 
 def choose(features: Features, weights: Mapping[str, float]) -> NDArray:
     """(lines, people): a conditional logit's probabilities. What a row lacks of 1 is "none of them"."""
-    log_odds = sum(np.float32(weights[name]) * values for name, values in features.items())
-    odds = np.exp(np.minimum(log_odds, 50))
+    odds = np.exp(np.minimum(weighted_sum(features, weights), 50))
     return odds / (1 + odds.sum(axis=1, keepdims=True))
 
 
 def picture_features(
     tracks: Tracks, dialogue: Dialogue, labels: NDArray
 ) -> tuple[NDArray, NDArray, Features]:
-    """Return the `people` and `track` of one episode's Speakers, and the first pass's features."""
+    """Return the `people` and `track` of Speakers, and the first pass's features, each (lines, people)."""
     people, column = _columns(labels, tracks.seconds)
     shape = len(dialogue), len(people)
 
