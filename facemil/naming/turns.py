@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from facemil._arrays import group_best, group_sums, owners
 from facemil.cast.constraints import overlaps
 from facemil.cast.fitted import Features, weighted_sum
+from facemil.cast.reliability import face_heights
 from facemil.dialogue import Dialogue, is_voice_label
 from facemil.tracks import Tracks
 
@@ -120,12 +121,16 @@ def picture_features(
     track, start, end = track[seen], dialogue.start[line[seen]], dialogue.end[line[seen]]
     share = overlap[seen] / (end - start)
     on_screen = np.minimum(table(share, seen), 1)
+    height = face_heights(tracks)[track] + 1
+    tallest = np.ones(len(dialogue))
+    np.maximum.at(tallest, line[seen], height)
     level, contrast, clarity = _lip_motion(tracks, track, start, end)
     features = {
         "bias": np.ones((1, 1), np.float32),
         "nearby": np.log(nearby + 0.01),
         "on screen": on_screen,
         "seen at all": np.sqrt(on_screen),
+        "relative height": table(share * np.log(height / tallest[line[seen]]), seen),
         "lip level": table(np.sqrt(share) * level, seen),
     }
     # Where the lips are clear, they count for more and the camera for less.
