@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from facemil._arrays import offsets_of
 from facemil.dialogue import Dialogue
 from facemil.errors import VideoError
+from facemil.naming.speaking import speakers
 from facemil.tracks import Footage
 
 
@@ -28,6 +30,13 @@ class Episode:
     def seconds(self) -> float:
         """The length that was read."""
         return self.footage.seconds if self.footage else 0.0
+
+    @cached_property
+    def speaking_tracks(self) -> NDArray:
+        """(lines,): the track seen to speak each line, or -1. It serves a cast that has no `speakers`."""
+        if self.dialogue and self.footage:
+            return speakers(self.footage.tracks, self.dialogue)
+        return np.full(len(self.dialogue or ()), -1)
 
     def existing_video(self) -> Path:
         """Return the path of the video, or raise `VideoError` if it is no longer there."""

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from facemil._arrays import group_best, owners
 from facemil.cast.result import Candidate, Cast
 from facemil.dialogue import is_voice_label
-from facemil.naming.speaking import speakers
 from facemil.result.episodes import Episode, line_column, line_offsets, track_offsets
 from facemil.result.intervals import merge_intervals
 from facemil.tracks import Tracks
@@ -144,13 +143,11 @@ def _speaking_tracks(episodes: Sequence[Episode], cast: Cast) -> NDArray:
     """(lines,): the track of the run that is seen to speak each line, or -1."""
     parts = [np.zeros(0, np.int64)]
     for episode, first_track in zip(episodes, track_offsets(episodes), strict=False):
-        if episode.dialogue and episode.footage:
+        if episode.dialogue:
             track = cast.speakers.get(episode.id)
-            if track is None:  # a store of format 1 does not keep them
-                track = speakers(episode.footage.tracks, episode.dialogue)
+            if track is None:  # as with the papers' method, or a store of format 1
+                track = episode.speaking_tracks
             parts.append(np.where(track < 0, -1, first_track + track))
-        elif episode.dialogue:
-            parts.append(np.full(len(episode.dialogue), -1))
     return np.concatenate(parts)
 
 

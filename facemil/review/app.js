@@ -186,7 +186,9 @@ const PAGES = { people: peoplePage, person: personPage, questions: questionsPage
 async function draw() {
   const { page, options } = currentPlace();
   const drawing = ++shown.drawings;
-  const data = page === "questions" ? await post("api/questions", { marks: [...marks] }) : await get(`api/${page}`, options);
+  document.body.classList.add("loading");
+  const answer = page === "questions" ? post("api/questions", { marks: [...marks] }) : get(`api/${page}`, options);
+  const data = await answer.finally(() => document.body.classList.remove("loading"));
   if (drawing !== shown.drawings) return; // a later drawing is on its way
   if (data.gone) return location.replace(link("people"));
 

@@ -210,8 +210,8 @@ class Queue:
 
     def _track_questions(self, marks: Collection[str]) -> Iterator[Question]:
         result = self.result
-        is_mixed = [f"mixed {self._person(row).id}" in marks for row in range(len(result.people))]
-        is_in_mixed = np.append(is_mixed, False).astype(bool)[result.people.of_track] & ~result.is_confirmed
+        mixed = [row for row in range(len(result.people)) if f"mixed {self._person_id(row)}" in marks]
+        is_in_mixed = np.isin(result.people.of_track, mixed) & ~result.is_confirmed
         for track, stake in _by_falling_stake(self._track_seconds * np.where(is_in_mixed, 1, self.doubt)):
             subject = Subject(f"track {track}", track, None)
             if f"skip {subject.id}" not in marks:
@@ -228,7 +228,10 @@ class Queue:
     # One question and its answers
 
     def _person(self, row: int) -> Subject:
-        return Subject(f"person {self.result.people.key(row)}", int(self.result.best_tracks[row]), row)
+        return Subject(self._person_id(row), int(self.result.best_tracks[row]), row)
+
+    def _person_id(self, row: int) -> str:
+        return f"person {self.result.people.key(row)}"
 
     def _face_or_who_question(
         self, subject: Subject, tracks: NDArray, stake: float, marks: Collection[str]
