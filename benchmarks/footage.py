@@ -22,7 +22,12 @@ REAL = {
     "sitcoms": {"small": (0.33, 25)},
     "drama": {"small": (0.33, 25)},
 }
-RENDERED = {"mixed": "mixed-pose", "frontal": "frontal"}  # and the photographs that each is made of
+# For each rendered set, the photographs that it is made of, and its options.
+RENDERED = {
+    "mixed": ("mixed-pose", []),
+    "frontal": ("frontal", []),
+    "other": ("mixed-pose", ["--minutes=6", "--height=360", "--seed=11", "--season=6"]),
+}
 
 
 class Key(NamedTuple):
@@ -36,7 +41,7 @@ class Key(NamedTuple):
 
     @property
     def family(self) -> str:
-        return self.name if self.is_real else "rendered"
+        return "rendered" if self.name in ("mixed", "frontal") else self.name
 
     @property
     def title(self) -> str:
@@ -66,16 +71,11 @@ def folder_of(key: Key, work: Path) -> Path:
         if key.is_real:
             encode_again(data / "data/footage" / key.name, folder, *REAL[key.name][key.variant])
         else:
-            faces = data / "data/faces" / RENDERED[key.name]
-            command = [
-                sys.executable,
-                data / "tools/make_episodes.py",
-                folder,
-                "--episodes=2",
-                "--faces",
-                faces,
-            ]
-            subprocess.run(command, check=True)
+            photographs, options = RENDERED[key.name]
+            script, faces = data / "tools/make_episodes.py", data / "data/faces" / photographs
+            subprocess.run(
+                [sys.executable, script, folder, "--episodes=2", "--faces", faces, *options], check=True
+            )
     return folder
 
 

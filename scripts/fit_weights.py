@@ -35,9 +35,14 @@ from facemil.naming.speaking import Contest, spoken_episodes
 FIGURES = "found", "cast_f", "named", "precision", "props", "sure", "sure_right"
 SAME_PERSON_SHARE = 0.2  # the prior that a pair is one person, whatever it is in a set
 PROP_WEIGHT = 2.0  # against a face's
-FEATURES_OF_ANY_DESCRIPTOR = ("constant", "quality", "detector score")
 # Features vary over different ranges, so the ridge penalty sees them at these scales.
-SCALES = {"quality": 3, "detector score": 10, "log embedding length": 3, "log motion": 2}
+SCALES = {
+    "quality": 3,
+    "detector score": 10,
+    "log embedding length": 3,
+    "log motion": 2,
+    "detector log odds": 2,
+}
 
 
 class Example(NamedTuple):
@@ -160,7 +165,8 @@ def fit_face(runs: list[Run], names: tuple[str, ...] | None) -> dict[str, float]
     features = []
     for run in runs:
         all_features = reliability.track_features(run.tracks)
-        del all_features["log embeddings"]
+        if names is None:
+            del all_features["log embeddings"], all_features["detector score"]
         all_features |= reliability.prop_features(run.tracks, *reliability.lip_motion(run.tracks))
         features.append(only(all_features, names, run.probe_counts > 0))
     features, undo = standardised(features)
@@ -197,18 +203,19 @@ def pair_choices(run: Run) -> Choices:
     return yes_or_no(only(features, None, is_pair), is_same, 2000 * weights)
 
 
-def fit_descriptors(runs: list[Run]) -> None:
+def fit_descriptors(runs: list[Run], rendered: list[Run]) -> None:
     """Other descriptors get SFace's weights for pairs, and no feature that is particular to a network."""
     for space in dict.fromkeys(run.tracks.space.name for run in runs):
         own = [run for run in runs if run.tracks.space.name == space]
+        with_rendered = own + [run for run in rendered if run.tracks.space.name == space]
         weights = WEIGHTS["descriptors"][space]
         weights["reliability"] = fit_reliability(own, None)
-        weights["face"] = fit_face(own, None)
+        weights["face"] = fit_face(with_rendered, None)
         weights["pair"] = fit_choices(map(pair_choices, own), ridge=0.3)
         if space.startswith("sface"):
             WEIGHTS["descriptors"][OTHER_DESCRIPTOR] = {
-                "reliability": fit_reliability(own, FEATURES_OF_ANY_DESCRIPTOR),
-                "face": fit_face(own, FEATURES_OF_ANY_DESCRIPTOR),
+                "reliability": fit_reliability(own, ("constant", "quality")),
+                "face": fit_face(with_rendered, ("constant", "detector score")),
                 "pair": weights["pair"],
             }
 
@@ -294,8 +301,9 @@ class Naming:
 
 
 def fit(examples: list[Example]) -> None:
-    """Replace all of WEIGHTS. Rendered episodes have no bodies or props, so they teach only naming."""
-    fit_descriptors(list(dict.fromkeys(example.run for example in examples if example.is_real)))
+    """Replace all of WEIGHTS. Rendered episodes have no bodies, so they teach nothing about pairs."""
+    is_real = {example.run: example.is_real for example in examples}
+    fit_descriptors([run for run in is_real if is_real[run]], [run for run in is_real if not is_real[run]])
     WEIGHTS["speaking"] = fit_speaking(examples)
     WEIGHTS["vote"] = WEIGHTS["prior"] = {"no name": 0.0}
     namings = [Naming(example) for example in examples]

@@ -12,7 +12,9 @@ from facemil.errors import InputError
 from facemil.tracks import Tracks
 
 MAX_PAIRS = 20_000_000  # that overlap in one episode
-MIN_OVERLAP_SECONDS = 0.03  # a shorter overlap is rounding at a cut
+# A tracker may start a face again just before it lets go of it. So a track's ends do not count as overlap.
+END_SECONDS = 0.15
+END_SHARE = 0.2  # of a shorter track
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +80,18 @@ def _as_pairs(pairs: list) -> NDArray:
     return np.array(pairs, np.int64).reshape(-1, 2)
 
 
+def inner_times(tracks: Tracks, index: NDArray) -> tuple[NDArray, NDArray]:
+    """The start and the end of the tracks `index`, without the ends that do not count as overlap."""
+    start, end = tracks.start[index], tracks.end[index]
+    margin = np.minimum(END_SHARE * (end - start), END_SECONDS)
+    return start + margin, end - margin
+
+
 def co_occurring(tracks: Tracks) -> NDArray:
     """(pairs, 2): the tracks that are on screen at once, the lower index first."""
     pairs = [_as_pairs([])]
     for _, index in tracks.by_episode():
-        start = tracks.start[index]
-        end = tracks.end[index] - MIN_OVERLAP_SECONDS
+        start, end = inner_times(tracks, index)
         first, second = overlaps(start, end, start, end)
         pairs.append(index[np.column_stack([first, second])[first < second]])
     return np.vstack(pairs)

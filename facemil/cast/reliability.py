@@ -20,6 +20,7 @@ class ReliabilityParams:
     min_reliability: float = 0.1
     lively_percentile: float = 75  # of an episode's lip motion, which is the unit for its tracks
     min_motion: float = 0.04  # in that unit. Below it a track is a photograph: living faces reach 0.2
+    still_motion: float = 0.3  # less counts as this much: living faces can be stiller than a noisy prop
     motion_prior_count: float = 3  # measurements at the unit that each track is taken to have
 
 
@@ -62,7 +63,8 @@ def prop_features(tracks: Tracks, motion: NDArray, counts: NDArray) -> Features:
     trust = counts / (counts + PARAMS.motion_prior_count)
     return {
         "log height": np.log(face_heights(tracks) + 1),
-        "log motion": trust * np.log(motion + PARAMS.min_motion),
+        "log motion": trust * np.log(np.maximum(motion, PARAMS.still_motion)),
+        "detector log odds": np.log((tracks.score + 0.01) / (1.01 - tracks.score)),
     }
 
 

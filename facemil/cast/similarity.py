@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import batches, group_sums, sigmoid, unit
-from facemil.cast.constraints import MIN_OVERLAP_SECONDS
+from facemil.cast.constraints import inner_times
 from facemil.cast.fitted import Features, descriptor_weights, is_fitted, weighted_sum
 from facemil.cast.reliability import reliability
 from facemil.tracks import Tracks
@@ -174,14 +174,15 @@ def episode_blocks(tracks: Tracks, index: NDArray) -> list[NDArray]:
 
 def co_occurrence(gaps: NDArray) -> NDArray:
     """(n, n) float32: 1 where two tracks with these `time_gaps` are on screen at once, else 0."""
-    matrix = (gaps < -MIN_OVERLAP_SECONDS).astype(np.float32)
+    matrix = (gaps < 0).astype(np.float32)
     np.fill_diagonal(matrix, 0)
     return matrix
 
 
 def time_gaps(tracks: Tracks, block: NDArray) -> NDArray:
     """(n, n) float32: the seconds between the tracks `block` of one episode. Below 0 they overlap."""
-    after = (tracks.start[block, None] - tracks.end[block]).astype(np.float32)
+    start, end = inner_times(tracks, block)
+    after = (start[:, None] - end).astype(np.float32)
     return np.maximum(after, after.T)
 
 

@@ -262,11 +262,12 @@ class _Known(NamedTuple):
     def closest(self, inside: NDArray, outside: NDArray, counts: NDArray) -> NDArray:
         """(m, names + 1): the log of the summed odds, which the closest match leads.
 
-        `counts` is (m, n): which pairs take part. The sum is over the root of their number.
+        `counts` is (m, n): which pairs take part. A name's sum is over the root of their number.
         """
         sums = (np.exp(np.minimum(inside, PARAMS.max_log_odds)) * counts) @ self.shares
         sums[:, :-1] += self.outside * np.exp(np.minimum(outside, PARAMS.max_log_odds))
         number = counts.astype(np.float32) @ self.shares + np.append(self.outside, 0)
+        number[:, -1] = 0  # many unlike strangers do not make one more less likely
         return np.log((sums + PARAMS.min_odds) / np.sqrt(number + 1))
 
 

@@ -59,6 +59,43 @@ def test_a_crowd_seen_once_or_twice_each_is_not_merged():
     assert agreement(people, list_cast(tracks_of(people, noise=0.3)).labels) > 0.99
 
 
+@pytest.mark.parametrize(("dimensions", "noise"), [(512, 1.5), (512, 0.5), (128, 1.0)])
+@pytest.mark.parametrize("seed", range(3))
+def test_an_unknown_descriptor_needs_no_threshold(dimensions, noise, seed):
+    random, people = np.random.default_rng(seed), np.arange(96) % 12
+    features = random.normal(size=(12, dimensions))[people] + noise * random.normal(size=(96, dimensions))
+    tracks = Tracks.from_arrays(features, np.arange(97), start=np.arange(96), end=np.arange(96) + 1)
+    assert agreement(people, list_cast(tracks).labels) == 1
+
+
+def test_a_photograph_is_nobody_and_the_unit_of_lips_does_not_matter():
+    people = np.arange(30) % 3
+    motion = np.repeat(np.where(people == 2, 0.001, 0.5), 4)
+    tracks = tracks_of(
+        people,
+        space=Space("sface-2021dec", 0.685, 0.88),
+        score=np.full(30, 0.9),
+        face_offsets=4 * np.arange(31),
+        times=np.arange(120) // 4 * 2 + np.arange(120) % 4 / 4,
+        boxes=np.full((120, 4), 80),
+        lips=motion,
+    )
+    for unit in 1, 0.01, 100:
+        labels = list_cast(replace(tracks, lips=unit * tracks.lips)).labels
+        assert labels.tolist() == [0, 1, -1] * 10
+
+
+def test_leaving_an_episode_out_moves_nobody_else():
+    people = np.random.default_rng(4).integers(8, size=240)
+    tracks = tracks_of(people, noise=0.9, space=SPACE, episode=np.arange(240) // 80)
+    whole = list_cast(tracks).labels
+    assert agreement(whole[80:], list_cast(tracks.take(np.arange(80, 240))).labels) == 1
+
+
+def test_a_face_that_is_picked_up_just_before_it_is_let_go_is_one_person():
+    assert list_cast(tracks_of([0, 0], start=[0, 0.85], space=SPACE)).labels.tolist() == [0, 0]
+
+
 def test_people_are_numbered_by_screen_time():
     assert list_cast(tracks_of([0, 1, 1, 1, 2, 2], space=SPACE)).labels.tolist() == [2, 0, 0, 0, 1, 1]
 
@@ -135,6 +172,10 @@ def test_refusals_name_their_cause():
     tracks = tracks_of([0, 1])
     with pytest.raises(InputError, match="threshold"):
         list_cast(tracks, threshold=float("nan"))
+    with pytest.raises(InputError, match="tracks must be Tracks"):
+        list_cast(tracks.features)
+    with pytest.raises(InputError, match="same descriptor"):
+        list_cast(tracks, hints=Hints(gallery={"Ann": np.ones(3)}))
     with pytest.raises(InputError, match="track 2"):
         list_cast(tracks, hints=Hints(ignored=[2]))
     with pytest.raises(InputError, match="both the same"):

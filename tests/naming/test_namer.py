@@ -1,11 +1,13 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from facemil import Hints, Space, SSMILBoost, Tracks, list_cast, make_bags, name_tracks
+from facemil import Cast, Hints, Space, SSMILBoost, Tracks, list_cast, make_bags, name_tracks
 from facemil.dialogue import Dialogue
 from facemil.errors import InputError
+from facemil.naming import namer
 from facemil.naming.speaking import speakers
 
 NAMES = np.array(["Ann", "Bo", "Cy", "Di", ""], object)  # the last face is an extra's
@@ -89,6 +91,91 @@ def test_names_part_look_alikes():
     cast = list_cast(tracks, threshold=0.7)
     assert len(set(cast.labels[people < 2])) == 1
     assert name_tracks(tracks, dialogue, cast=cast).names.tolist() == NAMES[people].tolist()
+
+
+def vote(tracks, dialogue, labels):
+    """The baseline: each cluster takes the name whose lines it is seen to speak most."""
+    speaker = speakers(tracks, dialogue)
+    lines = [dialogue.speaker[(speaker >= 0) & (labels[speaker] == label)] for label in labels]
+    return [Counter(own).most_common(1)[0][0] if len(own) else "" for own in lines]
+
+
+def test_a_bad_merge_costs_the_vote_a_lead_but_not_the_namer():
+    tracks, dialogue, people = play(lines=120)
+    merged = Cast(np.maximum(people, 1), np.full(len(people), "", object), np.ones(len(people), "f"))
+    assert np.mean(vote(tracks, dialogue, merged.labels) == NAMES[people]) < 0.85
+    assert name_tracks(tracks, dialogue, cast=merged).names.tolist() == NAMES[people].tolist()
+
+
+def test_poor_faces_that_no_cluster_takes_reach_their_names():
+    tracks, dialogue, people = play(lines=120)
+    is_poor = (np.arange(240) % 14 == 1) & (people < 4)  # listeners, so their own lines say nothing
+    blur = 3 * np.random.default_rng(1).normal(size=tracks.features.shape) * is_poor[:, None]
+    quality = np.where(is_poor, 0.3, 1).astype("f")
+    tracks = replace(tracks, features=(tracks.features + blur).astype("f"), quality=quality)
+    truth = NAMES[people][is_poor]
+    voted = np.array(vote(tracks, dialogue, list_cast(tracks).labels), object)[is_poor]
+    named = name_tracks(tracks, dialogue).names[is_poor]
+    assert np.mean(named == truth) > np.mean(voted == truth) + 0.25
+    assert ((named == truth) | (named == "")).all()
+
+
+def test_the_names_come_from_the_boosting(monkeypatch):
+    tracks, dialogue, _ = play()
+    boost = namer.boost
+
+    def contrary(bags, **options):
+        bags.targets[:] = 0
+        return boost(bags, **options)
+
+    monkeypatch.setattr(namer, "boost", contrary)
+    assert set(name_tracks(tracks, dialogue).names) == {""}
+
+
+@pytest.mark.parametrize("lips", [True, False])
+def test_another_episodes_dialogue_names_nobody_and_says_so(lips):
+    (tracks, own, _), (_, other, _) = play(lips=lips), play(7)
+    cast = name_tracks(tracks, other)
+    assert set(cast.names) == {""} and "no better than chance" in cast.notes["e1"]
+    assert not name_tracks(tracks, own).notes
+
+
+@pytest.mark.parametrize("lines", [2, 6, 40])
+def test_two_people_who_take_strict_turns_are_named_however_short_the_episode(lines):
+    people, start = np.arange(lines) % 2, 3.0 * np.arange(lines)
+    faces = FACES[people] + 0.4 * np.random.default_rng(0).normal(size=(lines, 64))
+    tracks = Tracks.from_arrays(faces, np.arange(lines + 1), start=start, end=start + 3)
+    cast = name_tracks(tracks, Dialogue.from_arrays(start, start + 3, NAMES[people]))
+    assert cast.names.tolist() == NAMES[people].tolist()
+
+
+def test_the_unit_of_lips_does_not_matter():
+    tracks, dialogue, _ = play()
+    cast, scaled = (name_tracks(replace(tracks, lips=unit * tracks.lips), dialogue) for unit in (1, 0.01))
+    assert cast.names.tolist() == scaled.names.tolist()
+    np.testing.assert_allclose(cast.confidence, scaled.confidence, atol=1e-3)
+
+
+def test_an_ignored_track_gets_no_name():
+    tracks, dialogue, people = play()
+    hints = Hints(ignored=[0])
+    for cast in (
+        name_tracks(tracks, dialogue, hints=hints),
+        name_tracks(tracks, dialogue, cast=list_cast(tracks, hints=hints)),
+    ):
+        assert cast.labels[0] == -1 and cast.names.tolist() == ["", *NAMES[people][1:]]
+
+
+def test_hints_that_two_tracks_differ_outrank_the_dialogue():
+    tracks, dialogue, people = play()
+    one, other = np.flatnonzero(people == 0)[:2]
+    cast = name_tracks(tracks, dialogue, hints=Hints(different=[(one, other)]))
+    assert cast.labels[one] != cast.labels[other] and cast.names[one] != cast.names[other]
+
+
+def test_no_tracks_get_no_names():
+    tracks, dialogue, _ = play()
+    assert name_tracks(tracks.take([]), dialogue).names.tolist() == []
 
 
 def test_a_given_name_stands_against_the_dialogue():
