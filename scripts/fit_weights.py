@@ -34,6 +34,7 @@ from facemil.naming.speaking import Contest, spoken_episodes
 
 FIGURES = "found", "cast_f", "named", "precision", "props", "sure", "sure_right"
 SAME_PERSON_SHARE = 0.2  # the prior that a pair is one person, whatever it is in a set
+MAX_PAIRS = 30_000  # of one run, drawn at random
 PROP_WEIGHT = 2.0  # against a face's
 # Features vary over different ranges, so the ridge penalty sees them at these scales.
 SCALES = {
@@ -177,7 +178,7 @@ def fit_face(runs: list[Run], names: tuple[str, ...] | None) -> dict[str, float]
     return undo(fit_choices(parts))
 
 
-def pair_choices(run: Run) -> Choices:
+def pair_choices(run: Run, has_bodies: bool) -> Choices:
     """Whether two tracks show one person. Every person counts about the same, and so does every run."""
     tracks, everything = run.tracks, np.arange(len(run.tracks))
     gaps = similarity.time_gaps(tracks, everything)
@@ -191,9 +192,12 @@ def pair_choices(run: Run) -> Choices:
         "similarity": similarities(tracks) * np.sqrt(both),
         "reliability": both,
         "reliability squared": both**2,
-    } | similarity.context_features(tracks, everything, gaps)
+    }
+    for name, values in similarity.context_features(tracks, everything, gaps).items():
+        features[name] = values * has_bodies
 
     is_pair = np.triu(np.outer(run.is_face, run.is_face) & (similarity.co_occurrence(gaps) == 0), 1)
+    is_pair &= np.random.default_rng(0).random(is_pair.shape) < MAX_PAIRS / is_pair.sum()
     is_same = (run.people[:, None] == run.people)[is_pair]
     sizes = Counter(run.people)
     of_track = np.sqrt(np.minimum(run.probe_counts, 4) / [sizes[person] for person in run.people])
@@ -211,7 +215,8 @@ def fit_descriptors(runs: list[Run], rendered: list[Run]) -> None:
         weights = WEIGHTS["descriptors"][space]
         weights["reliability"] = fit_reliability(own, None)
         weights["face"] = fit_face(with_rendered, None)
-        weights["pair"] = fit_choices(map(pair_choices, own), ridge=0.3)
+        parts = [pair_choices(run, has_bodies=run in own) for run in with_rendered]
+        weights["pair"] = fit_choices(parts, ridge=0.3)
         if space.startswith("sface"):
             WEIGHTS["descriptors"][OTHER_DESCRIPTOR] = {
                 "reliability": fit_reliability(own, ("constant", "quality")),
@@ -287,7 +292,7 @@ class Naming:
     def after_passes(self, count: int) -> list[evidence.Block]:
         blocks = self.blocks
         for _ in range(count):
-            blocks = [block for block, _ in evidence.next_pass(self.faces, blocks, len(self.names))]
+            blocks = evidence.damped_pass(self.faces, blocks, len(self.names))
         return blocks
 
     def confidence_choices(self) -> Choices:
@@ -301,7 +306,7 @@ class Naming:
 
 
 def fit(examples: list[Example]) -> None:
-    """Replace all of WEIGHTS. Rendered episodes have no bodies, so they teach nothing about pairs."""
+    """Replace all of WEIGHTS."""
     is_real = {example.run: example.is_real for example in examples}
     fit_descriptors([run for run in is_real if is_real[run]], [run for run in is_real if not is_real[run]])
     WEIGHTS["speaking"] = fit_speaking(examples)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from facemil._arrays import numbers, unit
 from facemil.cast.clustering import agglomerate
 from facemil.cast.constraints import Constraints
-from facemil.cast.reliability import face_probability, reliability
+from facemil.cast.reliability import face_probability, is_described, reliability
 from facemil.cast.result import Cast, Hints
 from facemil.cast.similarity import PairScorer
 from facemil.errors import InputError
@@ -54,7 +54,7 @@ def list_cast(
     if not callable(grouping):
         raise InputError(f"grouping must be a function, not {type(grouping).__name__}")
     is_hinted = _mask(len(tracks), [*hints.names, *np.ravel(hints.same)])
-    is_face = np.where(is_hinted, 1, face_probability(tracks))
+    is_face = np.where(is_hinted, 1, face_probability(tracks) * is_described(tracks))
     kept = (is_face >= PARAMS.min_face) & ~_mask(len(tracks), hints.ignored)
     labels = np.full(len(tracks), -1)
     names = np.full(len(tracks), "", object)

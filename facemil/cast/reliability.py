@@ -40,9 +40,12 @@ def face_probability(tracks: Tracks) -> NDArray:
     probability = sigmoid(weighted_sum(features, descriptor_weights(tracks.space, "face")))
     # Another descriptor may come with another measure of lips, in which 0 only means silence.
     is_photograph = is_fitted(tracks.space) & (motion < PARAMS.min_motion)
-    # Pipelines give a vector of zeros for a face that they could not describe.
-    is_described = np.logical_or.reduceat(tracks.features.any(axis=1), tracks.offsets[:-1])
-    return probability * (is_described & ~is_photograph)
+    return probability * ~is_photograph
+
+
+def is_described(tracks: Tracks) -> NDArray:
+    """(n,) bool. Pipelines give a vector of zeros for a face that they could not describe."""
+    return np.logical_or.reduceat(tracks.features.any(axis=1), tracks.offsets[:-1])
 
 
 def track_features(tracks: Tracks) -> Features:

@@ -32,7 +32,8 @@ class SimilarityParams:
     usual_clothing_distance: float = 0.4  # for a track with no other nearby
     clothing_noise: float = 0.06  # a distance that light alone makes: uniforms are no closer than usual
     matching_clothing: float = 0.5  # of the usual distance nearby: within it, clothing counts on any set
-    full_trust_correlation: float = 0.15  # of a block's context with its faces, for context to count fully
+    # A block's context counts not at all, and fully, at these correlations with what its faces say.
+    trust_correlations: tuple[float, float] = (0.05, 0.15)
     cohort_tracks: int = 100  # of a block, with which each track is compared for its baseline
     cohort_percentile: float = 25  # of those similarities: low enough to be a stranger's
     baseline_margin: float = 0.1  # by which a baseline may exceed the similarity of co-occurring tracks
@@ -195,7 +196,7 @@ def pair_log_odds(tracks: Tracks, faces: PairScorer, block: NDArray, gaps: NDArr
     # Where everybody wears a uniform, or no bodies are in view, context does not go with the faces.
     is_pair = gaps > 0
     agreement = _correlation(context[is_pair], sigmoid(face_log_odds[is_pair]))
-    return face_log_odds + min(max(agreement / PARAMS.full_trust_correlation, 0), 1) * context
+    return face_log_odds + float(np.interp(agreement, PARAMS.trust_correlations, (0, 1))) * context
 
 
 def context_features(tracks: Tracks, block: NDArray, gaps: NDArray) -> Features:

@@ -28,6 +28,7 @@ class EvidenceParams:
     """The numbers that shape the features. They were set by hand; the features' weights are fitted."""
 
     passes: int = 2  # of step 2
+    damping: float = 0.3  # the share of the old probabilities that a pass keeps
     nearby_seconds: float = 30.0  # over which another track's weight in a mean fades to 1/e
     far_weight: float = 0.05  # the weight that is left at any distance, and in other blocks
     max_outside_weight: float = 10.0  # of a name's tracks in other blocks: more make its mean no better
@@ -163,6 +164,15 @@ def next_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> Iterato
         yield replace(block, probability=_with_given_names(probability, block, faces)), features
 
 
+def damped_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> list[Block]:
+    """The blocks moved part of the way to their next probabilities. All tracks move at once, and may swing."""
+    moved = []
+    for old, (new, _) in zip(blocks, next_pass(faces, blocks, name_count), strict=True):
+        before = _with_names(old, new.names).probability
+        moved.append(replace(new, probability=PARAMS.damping * before + (1 - PARAMS.damping) * new.probability))
+    return moved
+
+
 def _name_faces(faces: Faces, blocks: Sequence[Block], name_count: int) -> NameFaces:
     """Add up the faces of each name over the `blocks`."""
     sums = np.zeros((name_count, faces.scorer.rows.shape[1]))
@@ -214,6 +224,7 @@ def _name_features(faces: Faces, block: Block, everywhere: NameFaces) -> Feature
     nearness = np.exp(-np.maximum(gaps, 0) / PARAMS.nearby_seconds) + PARAMS.far_weight
     is_other = ~np.eye(len(gaps), dtype=bool)
     mean = known.mean(log_odds, outside_log_odds, nearness * is_other)
+    by_face = known.mean(scorer.log_odds(scorer), outside_log_odds, is_other * np.float32(PARAMS.far_weight))
     closest = known.closest(log_odds, outside_log_odds, is_other & (co_occurs == 0))
 
     # Its whole subcluster is compared with the tracks outside it, which cannot merely agree with it.
@@ -227,6 +238,7 @@ def _name_features(faces: Faces, block: Block, everywhere: NameFaces) -> Feature
     is_speaker = np.arange(len(block.names)) < len(block.speakers)
     of_names = {
         "mean log odds": mean,
+        "mean face log odds": by_face,
         "closest log odds": closest[:, :-1],
         "subcluster's mean log odds": pooled_mean,
         "subcluster's closest log odds": pooled_closest[:, :-1],
@@ -237,6 +249,7 @@ def _name_features(faces: Faces, block: Block, everywhere: NameFaces) -> Feature
         "no name": np.ones((1, 1)),
         "no name, reliability": np.sqrt(scorer.weights[:, None]),
         "no name, log face probability": np.log(faces.is_face[block.index, None]),
+        "no name, log subcluster size": np.log(is_member.sum(axis=1))[block.subcluster, None],
         "no name, closest log odds": closest[:, -1:],
         "no name, subcluster's closest log odds": pooled_closest[:, -1:],
     }

@@ -21,7 +21,7 @@ from facemil.cast import listing
 from facemil.cast.clustering import link_tracks
 from facemil.cast.constraints import Constraints
 from facemil.cast.fitted import WEIGHTS, Features, weighted_sum
-from facemil.cast.reliability import face_probability
+from facemil.cast.reliability import face_probability, is_described
 from facemil.cast.result import Cast, Hints
 from facemil.cast.similarity import PairScorer
 from facemil.errors import InputError
@@ -56,7 +56,8 @@ class NamerParams:
 
 PARAMS = NamerParams()
 NO_FIT = "its dialogue fits the faces and lips no better than chance, at any shift, so it gave no names"
-MEAN_FEATURES = ("mean log odds", "subcluster's mean log odds")
+MEAN_FEATURES = ("mean log odds", "mean face log odds", "subcluster's mean log odds")
+TRACK_FEATURES = ("no name, reliability", "no name, log subcluster size")
 CLOSEST_FEATURES = ("closest log odds", "subcluster's closest log odds")
 
 Namer = Callable[[Tracks, SpokenEpisodes, Cast, Hints, int | None], Cast]
@@ -154,7 +155,7 @@ def _speakers(episode: SpokenEpisode, labels: NDArray) -> NDArray:
 
 def known_faces(tracks: Tracks, cast: Cast, hints: Hints, given_name: NDArray) -> Faces:
     """What is known before naming. A track that must stay nobody's has no probability of being a face."""
-    is_face = face_probability(tracks)
+    is_face = face_probability(tracks) * is_described(tracks)
     is_face[cast.names != ""] = 1
     # A clear face with no person was set aside on purpose. A doubtful one may still find its name.
     is_set_aside = (cast.labels < 0) & listing.is_clear_face(tracks, is_face)
@@ -182,7 +183,7 @@ def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> lis
 def describe_pairs(faces: Faces, blocks: list[Block], name_count: int) -> Pairs:
     """Step 1: the pairs of all blocks, in the order of their tracks and then of their names."""
     for _ in range(evidence.PARAMS.passes - 1):
-        blocks = [block for block, _ in evidence.next_pass(faces, blocks, name_count)]
+        blocks = evidence.damped_pass(faces, blocks, name_count)
     parts = [_block_pairs(*each) for each in evidence.next_pass(faces, blocks, name_count)]
     track = np.concatenate([part.track for part in parts])
     name = np.concatenate([part.name for part in parts])
@@ -213,7 +214,7 @@ def _block_pairs(block: Block, features: Features) -> Pairs:
         *(features[key] - features[f"no name, {key}"][:, -1:] for key in CLOSEST_FEATURES),
         features["on screen together"],
         features["silent in the episode"],
-        np.broadcast_to(features["no name, reliability"][:, -1:], is_tried.shape),
+        *(np.broadcast_to(features[key][:, -1:], is_tried.shape) for key in TRACK_FEATURES),
     ]
     own = ("own lines", "no name", "no name, reliability", "no name, log face probability")
     return Pairs(
