@@ -141,7 +141,7 @@ def _match_gallery(
     albums = [numbers(np.atleast_2d(album), "gallery", 2) for album in hints.gallery.values()]
     if any(album.shape[1] != tracks.features.shape[1] for album in albums):
         raise InputError("the gallery's embeddings must come from the same descriptor as the tracks'")
-    photographs = pooled.of_photographs(unit(np.array([unit(album).mean(axis=0) for album in albums])))
+    photographs = pooled.of_photographs(np.array([unit(album).mean(axis=0) for album in albums]))
     log_odds = pooled.log_odds(photographs)
     # Most of a gallery may be absent, and a small cluster resembles one of them by chance more often.
     leads = log_odds.max(axis=1) - PARAMS.gallery_log_odds / (1 + pooled.weights) * (threshold is None)

@@ -112,7 +112,7 @@ class PairScorer:
         return PairScorer(sums / np.maximum(weights, 1e-9)[:, None], self.coefficients, weights)
 
     def of_photographs(self, embeddings: NDArray) -> "PairScorer":
-        """Rows for some unit `embeddings` from outside the run, as if they were fully reliable."""
+        """Rows for fully reliable faces from outside the run. Each of `embeddings` is a mean of unit ones."""
         terms = np.ones((len(embeddings), self.rows.shape[1] - embeddings.shape[1]))
         rows = np.hstack([embeddings, terms], dtype=np.float32)
         return PairScorer(rows, self.coefficients, np.ones(len(rows), np.float32))

@@ -165,7 +165,7 @@ def next_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> Iterato
 
 
 def damped_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> list[Block]:
-    """The blocks moved part of the way to their next probabilities. All tracks move at once, and may swing."""
+    """The blocks, most of the way to their next probabilities. All tracks move at once, and may swing."""
     moved = []
     for old, (new, _) in zip(blocks, next_pass(faces, blocks, name_count), strict=True):
         before = _with_names(old, new.names).probability

@@ -50,7 +50,7 @@ class NamerParams:
     rounds: int = 200
     learning_rate: float = 0.5
     max_training_tracks: int = 5000  # boosting learns from some of the episodes of a larger corpus
-    min_confidence: float = 0.6  # for a name to be given: a wrong name is worse than none
+    min_confidence: float = 0.65  # for a name to be given: a wrong name is worse than none
     other_person_log_odds: float = -4.0  # below which one name in two episodes is two people's
 
 
