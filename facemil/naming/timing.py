@@ -244,20 +244,24 @@ def _retime_in_parts(dialogue: Dialogue, lips: _LipMotion, whole: _Fit) -> Dialo
     overrun = converted.end.max() - lips.end
     max_shift = min(max(half_video, overrun, 0) + PARAMS.max_shift, PARAMS.max_total_breaks)
 
-    # Start from the part that fits best or, if none stands out, from the times as given.
-    first_guess = whole
+    # Faces are learned from the lines that are in time, so where the search starts matters. Try the times as
+    # given, and the shift of the part that fits best.
+    best_part = whole
     if not whole.is_clear:
         widest = min(max_shift, half_video + PARAMS.max_shift)  # more would wrap around
-        first_guess = _best_shift(lips.evidence(converted, widest), rates)
-    shifts = np.full(len(dialogue), first_guess.shift if first_guess.evidence >= PARAMS.min_evidence else 0.0)
-    for _ in range(PARAMS.max_passes):
-        earlier_shifts, shifts = shifts, _shift_of_each_line(converted, lips, shifts, max_shift)
-        if abs(shifts - earlier_shifts).max() <= PARAMS.tolerance:
-            break
-    if not np.ptp(shifts) and abs(shifts[0]) <= PARAMS.max_shift:
-        return None
+        best_part = _best_shift(lips.evidence(converted, widest), rates)
+    starts = [0.0]
+    if best_part.evidence >= PARAMS.min_evidence and abs(best_part.shift) > PARAMS.tolerance:
+        starts.append(best_part.shift)
 
-    fit = _best_shift(lips.evidence(_moved(converted, shifts)), rates)
+    tried = []
+    for start in starts:
+        shifts = _shift_of_each_line(converted, lips, start, max_shift)
+        if np.ptp(shifts) or abs(shifts[0]) > PARAMS.max_shift:  # otherwise `whole` has tried it
+            tried.append((_best_shift(lips.evidence(_moved(converted, shifts)), rates), shifts))
+    if not tried:
+        return None
+    fit, shifts = max(tried, key=lambda pair: pair[0].evidence)
     is_better = fit.evidence >= whole.evidence + PARAMS.min_lead
     if not fit.is_clear or not is_better or abs(fit.shift) > PARAMS.tolerance:
         return None
@@ -281,15 +285,23 @@ def _without_held_cues(dialogue: Dialogue) -> Dialogue:
     return replace(dialogue, end=np.where(is_held, dialogue.start + np.median(seconds), dialogue.end))
 
 
-def _shift_of_each_line(dialogue: Dialogue, lips: _LipMotion, guesses: NDArray, max_shift: float) -> NDArray:
-    """Return the seconds by which to shift each line. `guesses` are shifts of which a good share is right."""
+def _shift_of_each_line(dialogue: Dialogue, lips: _LipMotion, start: float, max_shift: float) -> NDArray:
+    """Return the seconds by which to shift each line. The shift `start` should be right for some of them.
+
+    Each pass learns the speakers' faces from the previous pass's shifts.
+    """
     stride = PARAMS.break_stride * PARAMS.step
     n_either_way = int(max_shift / stride)
-    scores = _line_scores(dialogue, lips, guesses, n_either_way)
     pauses = np.append(0, dialogue.start[1:] - np.maximum.accumulate(dialogue.end)[:-1]).clip(0)
-    if not scores.any():
-        return guesses
-    return (_best_path(scores, pauses, stride) - n_either_way) * stride
+    shifts = np.full(len(dialogue), start)
+    for _ in range(PARAMS.max_passes):
+        scores = _line_scores(dialogue, lips, shifts, n_either_way)
+        if not scores.any():
+            break
+        previous, shifts = shifts, (_best_path(scores, pauses, stride) - n_either_way) * stride
+        if abs(shifts - previous).max() <= PARAMS.tolerance:
+            break
+    return shifts
 
 
 def _line_scores(dialogue: Dialogue, lips: _LipMotion, guesses: NDArray, n_either_way: int) -> NDArray:
