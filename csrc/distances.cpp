@@ -59,8 +59,9 @@ public:
     void encode(const ScreenLoops<T>& loops, const T* origin, Workers& workers) {
         constexpr Index pieces_per_task = 32;
         const Index words = ceil_div(features_.columns, loops.digits), rows = faces() + count();
-        memory_ = Buffer<int32_t>(rows * (words + field_count));
-        codes_ = {memory_.data(), rows, words, words + field_count, 1};
+        const Index stride = words + field_count + ceil_div(words, loops.lap);
+        memory_ = Buffer<int32_t>(rows * stride);
+        codes_ = {memory_.data(), rows, words, stride, 1};
         workers.run(ceil_div(count(), pieces_per_task), [&](Index task, Index) {
             const Buffer<float> scratch(2 * words * loops.digits);
             const Block<T> some =

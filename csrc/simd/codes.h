@@ -10,8 +10,8 @@
 namespace facemil::FACEMIL_TARGET {
 namespace {
 
-#ifdef __AVX512VNNI__
-// The instruction takes one side unsigned, so columns are packed with 128 added to each digit.
+#ifdef __AVX2__
+// The instructions take one side unsigned, so columns are packed with 128 added to each digit.
 using Digit = int8_t;
 constexpr int32_t digit_bias = 128, word_bias = int32_t(0x80808080);
 #else
@@ -19,17 +19,44 @@ using Digit = int16_t;
 constexpr int32_t digit_bias = 0, word_bias = 0;
 #endif
 constexpr Index digits = 4 / sizeof(Digit);
+
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+// Without VNNI, each half of a word has a sum of its own, in 16 bits. Such a sum may wrap on the way, but is
+// right at the end of a lap if the true one fits. It does, by Cauchy-Schwarz, since the digits that it takes
+// from a code have a norm of at most 181. One instruction adds two products, and would saturate on large
+// ones.
+constexpr bool half_sums = true;
+constexpr int lap = 32;
+constexpr float largest_digit = 79;  // 2 x (128 + 79) x 79 < 2^15
+#else
+constexpr bool half_sums = false;
+constexpr int lap = 512;
 constexpr float largest_digit = (1 << (8 * sizeof(Digit) - 1)) - 1;
-constexpr float largest_norm = 40000;  // so that no product of two codes overflows
+#endif
+constexpr float largest_half_norm = 176.9f;  // rounding the 64 digits of half a lap adds up to 4
+constexpr float largest_norm = 40000;        // so that no product of two codes overflows
 constexpr float unit_roundoff = 0x1p-24;
 
 struct CodeProduct {
     using Word = int32_t;
     using Sum = int32_t;
     using Words = Vector<int32_t>;
-    static constexpr int rows = vector_registers == 32 ? 8 : 5, vectors = vector_registers == 32 ? 3 : 2;
-    static constexpr int words = 1, stretch = 512;
-    static int32_t start(const int32_t* code, Index length) { return code[length + field_start]; }
+    static constexpr int rows = vector_registers == 32 ? 8
+                                : half_sums            ? 6
+                                                       : 5,
+                         vectors = vector_registers == 32 ? 3 : 2;
+    static constexpr int words = 1, stretch = 512, lap = FACEMIL_TARGET::lap;
+    static int32_t start(const int32_t* code, Index length, Index first) {
+        return code[length + field_count + size_t(first) / lap];
+    }
+
+    FACEMIL_INLINE static Words finish(Words sum) {
+#if defined(__AVX2__) && !defined(__AVX512VNNI__)
+        return Words(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1)));
+#else
+        return sum;
+#endif
+    }
 
     FACEMIL_INLINE static Words fold(Words sum, Words row, Words column) {
 #if defined(__AVX512VNNI__)
@@ -37,7 +64,10 @@ struct CodeProduct {
         asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(column), "v"(row));
         return sum;
 #elif defined(__AVX2__)
-        return sum + Words(_mm256_madd_epi16(__m256i(row), __m256i(column)));
+        // With intrinsics, GCC 12 runs out of registers.
+        Words pairs;
+        asm("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0" : "+x"(sum), "=&x"(pairs) : "x"(column), "x"(row));
+        return sum;
 #elif defined(__x86_64__)
         return sum + Words(_mm_madd_epi16(__m128i(row), __m128i(column)));
 #else
@@ -84,10 +114,23 @@ inline Size measure(const float* values, Index count) {
     return {most, square_root(sum) * (1 + float(count + 8) * unit_roundoff)};
 }
 
+// The largest norm of the values that one sum of 16 bits takes in a lap.
+inline float measure_halves(const float* values, Index count) {
+    float most = 0;
+    for (Index first = 0; first < count; first += lap * digits) {
+        float squares[4] = {};
+        for (Index i = first; i < min(first + lap * digits, count); i += 4)
+            for (int k = 0; k < 4; ++k) squares[k] += values[i + k] * values[i + k];
+        most = max(most, max(squares[0] + squares[1], squares[2] + squares[3]));
+    }
+    return square_root(most);
+}
+
 // Rounds `values` to `code`, leaves in them what the rounding missed, and returns the scale.
 inline float round_off(float* __restrict values, Index count, StoredDigit* __restrict code) {
     const Size size = measure(values, count);
-    const float scale = max(max(size.largest / largest_digit, size.norm / largest_norm), 1e-18f);
+    float scale = max(max(size.largest / largest_digit, size.norm / largest_norm), 1e-18f);
+    if constexpr (half_sums) scale = max(scale, measure_halves(values, count) / largest_half_norm);
     const float inverse = 1 / scale;
     for (Index i = 0; i < count; ++i) {
         const int32_t digit = int32_t(values[i] * inverse + __builtin_copysignf(0.5f, values[i]));
@@ -99,18 +142,30 @@ inline float round_off(float* __restrict values, Index count, StoredDigit* __res
 
 // Exact sums over a code, and its product with its centre's.
 struct Sums {
-    int32_t plain, squares, with_centre;
+    int32_t squares, with_centre;
 };
 
 inline Sums add_up(const StoredDigit* code, const StoredDigit* centre, Index count) {
-    int32_t plain = 0, squares = 0, with_centre = 0;
-    for (Index i = 0; i < count; ++i)
-        plain += code[i], squares += code[i] * code[i], with_centre += code[i] * centre[i];
-    return {plain, squares, with_centre};
+    int32_t squares = 0, with_centre = 0;
+    for (Index i = 0; i < count; ++i) squares += code[i] * code[i], with_centre += code[i] * centre[i];
+    return {squares, with_centre};
 }
 
-inline void write_fields(int32_t* fields, Sums sums, float scale, float norm, float error, float drift) {
-    fields[field_start] = -digit_bias * sums.plain;
+// Each lap of a product starts from minus what the bias of the columns will add to it.
+inline void write_starts(int32_t* row, Index words) {
+    const auto code = reinterpret_cast<const StoredDigit*>(row);
+    for (Index first = 0; first < words; first += lap) {
+        int32_t low = 0, high = 0;  // the sums of the digits in each half of the words
+        for (Index i = first * digits; digit_bias && i < min(first + lap, words) * digits; i += digits)
+            low += code[i] + code[i + 1], high += code[i + 2] + code[i + 3];
+        const uint32_t halves = uint16_t(-digit_bias * low) | uint32_t(-digit_bias * high) << 16;
+        row[words + field_count + first / lap] = half_sums ? int32_t(halves) : -digit_bias * (low + high);
+    }
+}
+
+inline void write_fields(int32_t* row, Index words, float scale, float norm, float error, float drift) {
+    write_starts(row, words);
+    int32_t* fields = row + words;
     store(fields + field_scale, scale);
     store(fields + field_norm, norm);
     store(fields + field_error, error);
@@ -155,13 +210,12 @@ void encode(Block<T> block, Piece piece, const T* __restrict origin, float* scra
         const double norm = centre_square + 2 * centre_scale * scale * sums.with_centre + square;
         const T moved = square_root(squared_distance(face, block.features.row(piece.first), dimensions));
         const float drift = moved > 0 ? max(float(moved), 1e-37f) : 0;  // a double's must not underflow
-        write_fields(row + words, sums, float(scale), float(norm), error, drift);
+        write_fields(row, words, float(scale), float(norm), error, drift);
         most_drift = max(most_drift, drift);
         most_reach = max(most_reach, reach);
         most_error = max(most_error, error);
     }
-    write_fields(block.codes.row(piece.code) + words, centre_sums, float(centre_scale), most_reach,
-                 most_error, most_drift);
+    write_fields(block.codes.row(piece.code), words, float(centre_scale), most_reach, most_error, most_drift);
 }
 
 }  // namespace

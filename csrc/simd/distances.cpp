@@ -7,12 +7,9 @@ namespace facemil::FACEMIL_TARGET {
 namespace {
 
 template <class T>
-struct Difference {
-    using Word = T;
-    using Sum = T;
+struct Difference : FloatStep<T, 512> {
     static constexpr int rows = vector_registers == 32 ? 8 : 6, vectors = vector_registers == 32 ? 3 : 2;
-    static constexpr int words = 1, stretch = 512;
-    static T start(const T*, Index) { return 0; }
+    static constexpr int words = 1;
     FACEMIL_INLINE static Vector<T> fold(Vector<T> sum, Vector<T> a, Vector<T> b) {
         return sum + (a - b) * (a - b);
     }

@@ -17,9 +17,9 @@ struct Piece {
     Index code;         // the row of its centre among the codes; its faces' rows follow
 };
 
-// A code is a vector rounded to small integers, packed into words, and followed by these fields.
+// A code is a vector rounded to small integers, packed into words, and followed by these fields. After them
+// comes a word for each lap of the code: what a product with it starts from there.
 enum Field {
-    field_start,  // an integer: what a product with this code starts from
     field_scale,
     field_norm,   // of a face, the squared norm as rounded; of a centre, a bound on the norm of every term
     field_error,  // a bound on the distance from a face to its rounding; of a centre, the largest of those
@@ -59,6 +59,7 @@ struct DirectLoops : SearchLoops<T, T> {
 template <class T>
 struct ScreenLoops : SearchLoops<T, int32_t> {
     Index digits;  // in a word
+    Index lap;     // in words
     // Writes the codes of a piece, taken about `origin`. `scratch` holds 2 x `digits` floats for each word.
     void (*encode)(Block<T> block, Piece piece, const T* origin, float* scratch);
 };

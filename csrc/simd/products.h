@@ -1,8 +1,9 @@
 // Every row against every column, as in a matrix product, for any step that folds two words into a sum.
 //
 // A Step has types Word and Sum of one width, the shape of its tile of registers (`rows`, `vectors`), how
-// many words it takes in a fold and in a pass (`words`, `stretch`), `start(row, length)` and `fold(sums,
-// row_word, column_words)`. A fold of several words takes the row's place first, and arrays.
+// many words it takes in a fold and in a pass (`words`, `stretch`), and `fold(sums, row_word, column_words)`.
+// A fold of several words takes the row's place first, and arrays. Sums stay in registers for a `lap` of
+// words, which divides a stretch: they begin at `start(row, length, first_word)`, and end in `finish(sums)`.
 #pragma once
 
 #include "simd/vector.h"
@@ -11,6 +12,16 @@ namespace facemil::FACEMIL_TARGET {
 namespace {
 
 constexpr Index spare_rows = 16;
+
+// The part of a Step that floats need nothing special for.
+template <class T, int stretch_>
+struct FloatStep {
+    using Word = T;
+    using Sum = T;
+    static constexpr int stretch = stretch_, lap = stretch_;
+    static T start(const T*, Index, Index) { return 0; }
+    FACEMIL_INLINE static Vector<T> finish(Vector<T> sums) { return sums; }
+};
 
 // Columns lie side by side, one in each lane: `count` runs of `stride` vectors, a vector for each word.
 template <class Word>
@@ -27,7 +38,7 @@ FACEMIL_INLINE void tile(const Word* const* rows, Columns<Word> columns, Index w
     Vector<Sum> sums[Step::rows][vectors];
     FACEMIL_UNROLL
     for (int i = 0; i < Step::rows; ++i) {
-        const Vector<Sum> start = broadcast<Sum>(begin ? 0 : Step::start(rows[i], words));
+        const Vector<Sum> start = broadcast<Sum>(Step::start(rows[i], words, begin));
         FACEMIL_UNROLL
         for (int j = 0; j < vectors; ++j) sums[i][j] = start;
     }
@@ -56,7 +67,8 @@ FACEMIL_INLINE void tile(const Word* const* rows, Columns<Word> columns, Index w
         FACEMIL_UNROLL
         for (int j = 0; j < vectors; ++j) {
             Sum* to = out + i * out_stride + j * lanes<Sum>;
-            store(to, begin ? sums[i][j] + load(to) : sums[i][j]);
+            const Vector<Sum> sum = Step::finish(sums[i][j]);
+            store(to, begin ? sum + load(to) : sum);
         }
     }
 }
@@ -68,7 +80,9 @@ template <class Step, int vectors, class Word = typename Step::Word, class Sum =
         if (columns.count < vectors)
             return strip<Step, vectors - 1>(rows, count, columns, words, begin, end, out, out_stride);
     for (Index i = 0; i < count; i += Step::rows)
-        tile<Step, vectors>(rows + i, columns, words, begin, end, out + i * out_stride, out_stride);
+        for (Index first = begin; first < end; first += Step::lap)
+            tile<Step, vectors>(rows + i, columns, words, first, min(first + Step::lap, end),
+                                out + i * out_stride, out_stride);
 }
 
 // Fills `out` with `columns.count` vectors for each row. There are words for one or more whole folds. `rows`

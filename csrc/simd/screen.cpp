@@ -228,7 +228,7 @@ Index search(Block<T> rows, Block<T> columns, const int32_t* packed, Index skip,
 
 }  // namespace
 
-const ScreenLoops<float> screen_loops_float = {{pack, search}, digits, encode};
-const ScreenLoops<double> screen_loops_double = {{pack, search}, digits, encode};
+const ScreenLoops<float> screen_loops_float = {{pack, search}, digits, lap, encode};
+const ScreenLoops<double> screen_loops_double = {{pack, search}, digits, lap, encode};
 
 }  // namespace facemil::FACEMIL_TARGET

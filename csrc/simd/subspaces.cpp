@@ -13,11 +13,8 @@ namespace {
 constexpr int together = 4;
 
 template <class T>
-struct Dot {
-    using Word = T;
-    using Sum = T;
-    static constexpr int rows = vector_registers / 4, vectors = 3, words = 1, stretch = 512;
-    static T start(const T*, Index) { return 0; }
+struct Dot : FloatStep<T, 512> {
+    static constexpr int rows = vector_registers / 4, vectors = 3, words = 1;
     FACEMIL_INLINE static Vector<T> fold(Vector<T> sum, Vector<T> a, Vector<T> b) { return sum + a * b; }
 };
 
@@ -26,7 +23,7 @@ struct Dot {
 // The error is absolute, and so no worse for unit vectors than a few roundings.
 template <class T>
 struct PairedDot : Dot<T> {
-    static constexpr int rows = 6, words = 2, stretch = 104;
+    static constexpr int rows = 6, words = 2, stretch = 104, lap = stretch;
     static constexpr bool paired(Index row) { return row % 3 != 2; }
     FACEMIL_INLINE static Vector<T> fold(int row, Vector<T> sum, const Vector<T>* a, const Vector<T>* b) {
         return paired(row) ? sum + (a[0] + b[1]) * (a[1] + b[0]) : sum + a[0] * b[0] + a[1] * b[1];

@@ -61,6 +61,17 @@ def test_screening_loses_no_closest_pair(instruction_set, screened_case):
     np.testing.assert_allclose(across, expected[:20, 20:], rtol=16 * np.finfo(features.dtype).eps, atol=0)
 
 
+@pytest.mark.parametrize("dimensions", [127, 128, 300])
+@pytest.mark.parametrize("used", [2, 5, 64, 300])
+def test_the_largest_integer_products_do_not_overflow(instruction_set, dimensions, used):
+    """Faces along one line, whose used features are all as large, give the largest sums that codes can."""
+    rng = np.random.default_rng(used)
+    offsets = offsets_of(rng.integers(15, 25, 24))
+    features = rng.normal(size=(offsets[-1], 1)) * (np.arange(dimensions) < used)
+    features = np.float32(features + rng.normal(0, 1e-3, features.shape))
+    assert_exact(min_min_distances(features, offsets), features, offsets)
+
+
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("directions", [1, 3, 403])
 @pytest.mark.parametrize("spread", [0, 1e-6, 1e-4, 3e-3])
