@@ -26,7 +26,7 @@ import facemil
 from benchmarks import footage
 from benchmarks.runs import Run, print_header, print_row
 from facemil._arrays import group_sums
-from facemil.cast import fitted, reliability, similarity
+from facemil.cast import fitted, listing, reliability, similarity
 from facemil.cast.fitted import OTHER_DESCRIPTOR, WEIGHTS, Features
 from facemil.naming import evidence, namer
 from facemil.naming.bags import line_bags
@@ -35,6 +35,7 @@ from facemil.naming.speaking import Contest, spoken_episodes
 FIGURES = "found", "cast_f", "named", "precision", "props", "sure", "sure_right"
 SAME_PERSON_SHARE = 0.2  # the prior that a pair is one person, whatever it is in a set
 MAX_PAIRS = 30_000  # of one run, drawn at random
+GALLERY_SAFETY = 0.3  # log odds, above the best wrong match that was seen
 PROP_WEIGHT = 2.0  # against a face's
 # Features vary over different ranges, so the ridge penalty sees them at these scales.
 SCALES = {
@@ -207,6 +208,30 @@ def pair_choices(run: Run, has_bodies: bool) -> Choices:
     return yes_or_no(only(features, None, is_pair), is_same, 2000 * weights)
 
 
+def fit_gallery(runs: list[Run]) -> dict[str, float]:
+    """The margin at which no run's people, as a gallery, give a wrong name to a cluster of another run."""
+    highest = -np.inf
+    for run in runs:
+        clusters = facemil.list_cast(run.tracks).labels
+        tracks = np.flatnonzero(clusters >= 0)
+        for other in runs:
+            if other.tracks.episodes != run.tracks.episodes:
+                names, albums = zip(*albums_of(other), strict=True)
+                log_odds = listing.gallery_log_odds(run.tracks.take(tracks), clusters[tracks], albums)
+                for cluster in np.unique(clusters[run.is_face & (clusters >= 0)]):
+                    if names[log_odds[cluster].argmax()] not in run.names[clusters == cluster]:
+                        highest = max(highest, log_odds[cluster].max())
+    return {"margin": highest + GALLERY_SAFETY}
+
+
+def albums_of(run: Run) -> Iterator[tuple[str, NDArray]]:
+    """Each name with the embeddings of its 20 clearest tracks."""
+    embeddings = similarity.track_embeddings(run.tracks)
+    for name in sorted(set(run.names) - {""}):
+        own = np.flatnonzero(run.names == name)
+        yield name, embeddings[own[np.argsort(-run.tracks.best_quality[own])[:20]]]
+
+
 def fit_descriptors(runs: list[Run], rendered: list[Run]) -> None:
     """Other descriptors get SFace's weights for pairs, and no feature that is particular to a network."""
     for space in dict.fromkeys(run.tracks.space.name for run in runs):
@@ -217,11 +242,13 @@ def fit_descriptors(runs: list[Run], rendered: list[Run]) -> None:
         weights["face"] = fit_face(with_rendered, None)
         parts = [pair_choices(run, has_bodies=run in own) for run in with_rendered]
         weights["pair"] = fit_choices(parts, ridge=0.3)
+        weights["gallery"] = fit_gallery(own)
         if space.startswith("sface"):
             WEIGHTS["descriptors"][OTHER_DESCRIPTOR] = {
                 "reliability": fit_reliability(own, ("constant", "quality")),
                 "face": fit_face(with_rendered, ("constant", "detector score")),
                 "pair": weights["pair"],
+                "gallery": weights["gallery"],
             }
 
 

@@ -1,6 +1,6 @@
 """List the people in some tracks: set aside what is nobody, group the rest, and apply the hints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from facemil._arrays import numbers, unit
 from facemil.cast.clustering import agglomerate
 from facemil.cast.constraints import Constraints
+from facemil.cast.fitted import descriptor_weights
 from facemil.cast.reliability import face_probability, is_described, reliability
 from facemil.cast.result import Cast, Hints
 from facemil.cast.similarity import PairScorer
@@ -137,22 +138,34 @@ def _match_gallery(
 ) -> NDArray:
     """The `names` of the clusters, with those added that the gallery gives. The best matches go first."""
     gallery_names = list(hints.gallery)
-    pooled = PairScorer.of(tracks, threshold).pooled(clusters, len(names))
-    albums = [numbers(np.atleast_2d(album), "gallery", 2) for album in hints.gallery.values()]
-    if any(album.shape[1] != tracks.features.shape[1] for album in albums):
-        raise InputError("the gallery's embeddings must come from the same descriptor as the tracks'")
-    photographs = pooled.of_photographs(np.array([unit(album).mean(axis=0) for album in albums]))
-    log_odds = pooled.log_odds(photographs)
-    # Most of a gallery may be absent, and a small cluster resembles one of them by chance more often.
-    leads = log_odds.max(axis=1) - PARAMS.gallery_log_odds / (1 + pooled.weights) * (threshold is None)
+    log_odds = gallery_log_odds(tracks, clusters, hints.gallery.values(), threshold)
+    leads = log_odds.max(axis=1)
+    if threshold is None:
+        leads -= descriptor_weights(tracks.space, "gallery")["margin"]
 
     rivals = clusters[np.vstack([constraints.co_occurring, constraints.cannot_link])]
     rivals = np.unique(np.vstack([rivals, rivals[:, ::-1]]), axis=0)
     names = names.copy()
-    matched = np.flatnonzero((leads > 0) & (pooled.weights > 0) & (names == ""))
+    matched = np.flatnonzero((leads > 0) & (names == ""))
     for cluster in matched[np.argsort(-leads[matched], kind="stable")]:
         name = gallery_names[log_odds[cluster].argmax()]
         first, stop = np.searchsorted(rivals[:, 0], [cluster, cluster + 1])
         if name not in names[rivals[first:stop, 1]]:
             names[cluster] = name
     return names
+
+
+def gallery_log_odds(
+    tracks: Tracks, clusters: NDArray, albums: Iterable[NDArray], threshold: float | None = None
+) -> NDArray:
+    """(clusters, albums): how well each album, a person's (photographs, dimensions), matches each cluster."""
+    albums = [numbers(np.atleast_2d(album), "gallery", 2) for album in albums]
+    if any(album.shape[1] != tracks.features.shape[1] for album in albums):
+        raise InputError("the gallery's embeddings must come from the same descriptor as the tracks'")
+    pooled = PairScorer.of(tracks, threshold).pooled(clusters, clusters.max() + 1)
+    mean_faces = np.array([unit(album).mean(axis=0) for album in albums])
+    log_odds = pooled.log_odds(pooled.of_photographs(mean_faces))
+    if threshold is None:
+        # Most of a gallery may be absent, and a small cluster resembles one of them by chance more often.
+        log_odds -= PARAMS.gallery_log_odds / (1 + pooled.weights[:, None])
+    return np.where(pooled.weights[:, None] > 0, log_odds, -np.inf)

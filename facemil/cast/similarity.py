@@ -259,7 +259,7 @@ def calibrate(tracks: Tracks, embeddings: NDArray) -> tuple[float, float]:
         return threshold, apart if apart and is_usable else threshold / PARAMS.threshold_share
 
     in_time_order = np.lexsort((tracks.start, tracks.episode))  # neighbours in time share people
-    sample = in_time_order[embeddings.any(axis=1)[in_time_order]][: PARAMS.sample_tracks]
+    sample = in_time_order[embeddings[in_time_order].any(axis=1)][: PARAMS.sample_tracks]
     if len(sample) < 2:
         return PARAMS.threshold_share, 1.0
     distances = 1 - embeddings[sample] @ embeddings[sample].T

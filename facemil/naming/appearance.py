@@ -1,7 +1,7 @@
 """Naming by Köstinger et al. 2011: a boosted classifier of faces for each name, learnt from weak cues."""
 
 import zipfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -65,14 +65,14 @@ def labelled_cues(tracks: Tracks, dialogue: Dialogues) -> list[WeakLabels]:
         contradicted = cues.against > cues.speaking + PARAMS.label_margin
         is_somebody_else = positive.any(axis=1, keepdims=True) & ~positive
         negative = contradicted | is_somebody_else
-        episodes.append(cues._replace(speaking=positive.astype(float), against=negative.astype(float)))
+        episodes.append(replace(cues, speaking=positive.astype(float), against=negative.astype(float)))
     return episodes
 
 
 def _as_shares(cues: WeakLabels) -> WeakLabels:
     """A mean posterior near 1 says that every face in the scene is the character, not that one is."""
     priors = np.maximum(cues.priors - bags.PARAMS.silent_presence, PARAMS.min_share)
-    return cues._replace(priors=priors / priors.sum(axis=1, keepdims=True))
+    return replace(cues, priors=priors / priors.sum(axis=1, keepdims=True))
 
 
 def naming_features(tracks: Tracks) -> NDArray:

@@ -66,7 +66,8 @@ def _line_bags(episode: SpokenEpisode, names: list[str]) -> LabelledBags:
     )
 
 
-class WeakLabels(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class WeakLabels:
     """What one episode's dialogue says of its tracks. Evidence is counted in lines."""
 
     index: NDArray  # (tracks,): among all the tracks

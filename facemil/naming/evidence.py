@@ -169,7 +169,9 @@ def damped_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> list[
     moved = []
     for old, (new, _) in zip(blocks, next_pass(faces, blocks, name_count), strict=True):
         before = _with_names(old, new.names).probability
-        moved.append(replace(new, probability=PARAMS.damping * before + (1 - PARAMS.damping) * new.probability))
+        moved.append(
+            replace(new, probability=PARAMS.damping * before + (1 - PARAMS.damping) * new.probability)
+        )
     return moved
 
 

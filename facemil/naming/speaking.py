@@ -49,7 +49,8 @@ class Sightings(NamedTuple):
     speaks: NDArray  # the probability that this is the speaker
 
 
-class SpokenEpisode(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class SpokenEpisode:
     """An episode that has both tracks and dialogue."""
 
     id: str

@@ -193,7 +193,7 @@ def _soft_bins(values: NDArray, centres: tuple[int, ...]) -> NDArray:
 
 def _body_thumbnail(pictures: list[NDArray]) -> NDArray:
     """The mean of some RGB pictures as a small unit vector. The dot product of two is their correlation."""
-    mean = np.mean(pictures, axis=0, dtype=np.float32)
+    mean = np.array(pictures, np.float32).mean(axis=0)
     small = cv2.resize(mean, PARAMS.body_size, interpolation=cv2.INTER_AREA)
     levels = np.sqrt(small)  # so that dark clothes count as much as light ones
     centred = levels - levels.mean(axis=(0, 1))
