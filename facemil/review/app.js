@@ -9,7 +9,8 @@ const marks = new Set(); // left by this tab's answers that make no edit, such a
 
 function currentPlace() {
   const [page, query] = location.hash.slice(1).split("?");
-  return { page: Object.hasOwn(PAGES, page) ? page : "people", options: Object.fromEntries(new URLSearchParams(query)) };
+  const options = Object.fromEntries(new URLSearchParams(query));
+  return { page: Object.hasOwn(PAGES, page) ? page : "people", options };
 }
 
 const link = (page, options = {}) => `#${page}?${new URLSearchParams(options)}`;
@@ -49,8 +50,8 @@ searchInput.oninput = () => changeOptions({ search: searchInput.value });
 function linkedCard(person) {
   const href = personLink(person.key);
   const open = faceOpener(person.faces);
-  const drawFace = (face) =>
-    face === person.faces[0] ? make("a", { className: "face", href, tabIndex: -1, ariaHidden: "true" }, portrait(face)) : open(face);
+  const linked = (face) => make("a", { className: "face", href, tabIndex: -1, ariaHidden: "true" }, portrait(face));
+  const drawFace = (face) => (face === person.faces[0] ? linked(face) : open(face));
   const title = `${person.name ? "Rename" : "Name"} ${person.label}`;
   const onclick = () => askWho(`Who is ${person.label}?`, [person.track], "people");
   const drawName = (label) => [
@@ -64,12 +65,15 @@ function peoplePage(data, { search = "", only = "" }) {
   if (document.activeElement !== searchInput) searchInput.value = search;
   const list = make("ol", { className: "people" }, data.people.map(linkedCard));
   const filter = menu("Show", "only", only, { "": "Everybody", unnamed: "With no name", unconfirmed: "Not confirmed" });
-  const groupLink = (key, label) => make("a", { className: "group", href: personLink(key) }, `${label} (${data[key].toLocaleString("en")})`);
+  const groups = Object.entries(GROUPS).map(([key, [label]]) =>
+    make("a", { className: "group", href: personLink(key) }, `${label} (${data[key].toLocaleString("en")})`),
+  );
+  const whyEmpty = search || only ? "Nobody matches." : "Nobody was identified.";
   const about = "Open a person to check every track. Tick several to merge them.";
   return [
-    heading("People", about, groupLink("unidentified", "Unidentified"), groupLink("ignored", "Ignored"), filter, searchInput),
+    heading("People", about, groups, filter, searchInput),
     list,
-    !data.people.length && make("p", { className: "after" }, search || only ? "Nobody matches." : "Nobody was identified."),
+    !data.people.length && make("p", { className: "after" }, whyEmpty),
     pager(data),
     facelessView(data.faceless),
     makeSelectable(list, data.people, "people"),
@@ -107,7 +111,8 @@ function similarView(similar) {
 
 function personPage(data, { key, order = "doubt", episode = "" }) {
   const drawFace = faceOpener(data.faces);
-  const list = make("ol", { className: "tracks" }, data.faces.map((face) => trackTile(face, { drawFace, withName: false })));
+  const tiles = data.faces.map((face) => trackTile(face, { drawFace, withName: false }));
+  const list = make("ol", { className: "tracks" }, tiles);
   const episodes = [["", "All episodes"], ...data.episodes.map((id) => [id, id])];
   const menus = [
     (data.episodes.length > 1 || episode) && menu("Episode", "episode", episode, episodes),
@@ -147,7 +152,8 @@ function answerButton(question, answer) {
       marks.add(answer.mark);
       return draw();
     });
-  const typeName = () => askWho(question.title, answer.edit.tracks, answer.edit.action === "name" ? "people" : "tracks");
+  const scope = answer.edit?.action === "name" ? "people" : "tracks";
+  const typeName = () => askWho(question.title, answer.edit.tracks, scope);
   const onclick = answer.mark ? leaveMark : answer.needsName ? typeName : () => edit(answer.edit);
   const label = answer.person ? personChoice(answer.person) : make("b", {}, userText(answer.label));
   return keyButton(answer.key, label, onclick);

@@ -85,7 +85,8 @@ function personChoice(person) {
  * `scope` is "people" to change the whole people that the tracks belong to, and "tracks" for the tracks alone.
  */
 function askWho(title, tracks, scope) {
-  const input = make("input", { placeholder: "A name, new or known", ariaLabel: "Name", dir: "auto", autocomplete: "off" });
+  const input = make("input", { placeholder: "A name, new or known", ariaLabel: "Name", dir: "auto" });
+  input.autocomplete = "off";
   const list = box("choices");
   const rename = (name) => edit({ action: scope === "people" ? "name" : "move", tracks, name });
   const merge = (person) => edit({ action: "merge", tracks: [person.track, ...tracks] }); // the first name is kept
@@ -106,7 +107,8 @@ function askWho(title, tracks, scope) {
     );
   }
 
-  const form = make("form", {}, make("h2", {}, title), box("row", input, make("button", { className: "primary" }, "Save")), list);
+  const save = make("button", { className: "primary" }, "Save");
+  const form = make("form", {}, make("h2", {}, title), box("row", input, save), list);
   form.onsubmit = (event) => {
     event.preventDefault();
     if (input.value.trim()) rename(input.value.trim());
@@ -165,7 +167,7 @@ function momentView(moment, playKey = " ") {
   const { face, clip } = moment;
   const outline = box("outline");
   const screen = make("div", { className: "screen", style: `--shape: ${moment.shape}` }, outline);
-  const caption = make("p", {}, `${whereAndWhen(face)} · ${(face.end - face.start).toFixed(1)} s · track ${face.number}`);
+  const caption = make("p", {}, `${whereAndWhen(face)} · ${trackLength(face)} · track ${face.number}`);
   const playButton = keyButton(playKey, "Play", () => play().catch(showError), "play");
   let video;
 

@@ -2,7 +2,13 @@
 
 const FIRST_PEOPLE = 12;
 const FIRST_DOUBTS = 18;
-const LINKS = { cast: "Cast", doubts: "To check", timeline: "Timeline", "screen-time": "Screen time", together: "Together" };
+const LINKS = {
+  cast: "Cast",
+  doubts: "To check",
+  timeline: "Timeline",
+  "screen-time": "Screen time",
+  together: "Together",
+};
 
 function castView({ people, totals, faceless }) {
   const cards = make("div");

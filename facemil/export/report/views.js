@@ -33,6 +33,7 @@ function clock(seconds) {
 const duration = (seconds) => (seconds < 0.5 ? "<0:01" : clock(seconds));
 const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
+const trackLength = (face) => `${(face.end - face.start).toFixed(1)} s`;
 const whereAndWhen = (face) => `${face.episode} ${clock(face.start)}`;
 
 function section(id, title, about, ...children) {
@@ -131,11 +132,10 @@ function personCard(person, { drawFace = plainFace, drawName = userText } = {}) 
 
 /** One track, in a grid of them. */
 function trackTile(face, { drawFace = plainFace, withName = true } = {}) {
-  const length = `${(face.end - face.start).toFixed(1)} s`;
   return make("li", {}, [
     drawFace(face),
     withName && make("b", {}, userText(face.label)),
-    make("small", {}, length, face.identified && [" · ", certainty(face)]),
+    make("small", {}, trackLength(face), face.identified && [" · ", certainty(face)]),
     make("small", { title: whereAndWhen(face) }, whereAndWhen(face)),
   ]);
 }
