@@ -22,7 +22,6 @@ from numpy.typing import NDArray
 
 from facemil._arrays import sigmoid
 from facemil.cast.clustering import PARAMS as CLUSTERING
-from facemil.cast.constraints import MIN_OVERLAP_SECONDS
 from facemil.result import Result
 from facemil.review.likeness import Likeness
 
@@ -34,6 +33,7 @@ class QueueParams:
     min_stake_seconds: float = 0.05  # about one frame: nothing smaller is worth a question
     likely_same: float = 0.9  # the chance above which an unnamed person is offered as another, yes or no
     doubtful_face: float = 0.5  # the chance of a face under which "Is this a face?" comes first
+    min_shared_seconds: float = 0.3  # on screen at once, to be two people. Less may be one face found again
     suggestions: int = 4  # people and names offered as answers to "Who is this?"
     min_suggested: float = 0.002  # the chance under which a person is not offered
     max_compared: int = 300  # pairs have one of this many leading people, which bounds the time to answer
@@ -158,14 +158,14 @@ class Queue:
         shared = np.minimum(everyone.end, everyone.end[track]) - np.maximum(
             everyone.start, everyone.start[track]
         )
-        is_in_view = (everyone.episode == everyone.episode[track]) & (shared > MIN_OVERLAP_SECONDS)
+        is_in_view = (everyone.episode == everyone.episode[track]) & (shared > PARAMS.min_shared_seconds)
         return np.append(rows[is_in_view], rows[track])
 
     @cached_property
     def _co_occurring(self) -> NDArray:
         """(pairs, 2): the rows of people who are on screen at once."""
         together = self.result.time_together
-        return np.column_stack([together.row, together.other])[together.seconds > MIN_OVERLAP_SECONDS]
+        return np.column_stack([together.row, together.other])[together.seconds > PARAMS.min_shared_seconds]
 
     @cached_property
     def _is_checked(self) -> NDArray:
