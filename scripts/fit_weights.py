@@ -36,6 +36,7 @@ FIGURES = "found", "cast_f", "named", "precision", "props", "sure", "sure_right"
 SAME_PERSON_SHARE = 0.2  # the prior that a pair is one person, whatever it is in a set
 MAX_PAIRS = 30_000  # of one run, drawn at random
 GALLERY_SAFETY = 0.3  # log odds, above the best wrong match that was seen
+LOWEST_GALLERY_MARGIN = -1.0  # a gallery may hold many more absent people than these sets do
 PROP_WEIGHT = 2.0  # against a face's
 # Features vary over different ranges, so the ridge penalty sees them at these scales.
 SCALES = {
@@ -210,7 +211,7 @@ def pair_choices(run: Run, has_bodies: bool) -> Choices:
 
 def fit_gallery(runs: list[Run]) -> dict[str, float]:
     """The margin at which no run's people, as a gallery, give a wrong name to a cluster of another run."""
-    highest = -np.inf
+    highest = LOWEST_GALLERY_MARGIN
     for run in runs:
         clusters = facemil.list_cast(run.tracks).labels
         tracks = np.flatnonzero(clusters >= 0)

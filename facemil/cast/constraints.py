@@ -13,8 +13,8 @@ from facemil.tracks import Tracks
 
 MAX_PAIRS = 20_000_000  # that overlap in one episode
 # A tracker may start a face again just before it lets go of it. So a track's ends do not count as overlap.
-END_SECONDS = 0.15
-END_SHARE = 0.2  # of a shorter track
+MIN_OVERLAP_SECONDS = 0.3  # half of it at each end
+END_SHARE = 0.2  # of a track, at most
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def _as_pairs(pairs: list) -> NDArray:
 def inner_times(tracks: Tracks, index: NDArray) -> tuple[NDArray, NDArray]:
     """The start and the end of the tracks `index`, without the ends that do not count as overlap."""
     start, end = tracks.start[index], tracks.end[index]
-    margin = np.minimum(END_SHARE * (end - start), END_SECONDS)
+    margin = np.minimum(END_SHARE * (end - start), MIN_OVERLAP_SECONDS / 2)
     return start + margin, end - margin
 
 
