@@ -26,6 +26,7 @@ from benchmarks import footage
 from benchmarks.runs import evaluation_data, print_header, print_row
 from facemil._arrays import group_best
 from facemil.dialogue import Dialogue
+from facemil.dialogue.lines import COLUMNS
 from facemil.naming import mention_vote, turns
 from facemil.naming.mentions import Kind, find_mentions
 from scripts.fit_weights import Choices, fit_choices
@@ -43,6 +44,8 @@ REAL_WEIGHT = 0.5  # of a line of real footage, which is there for each encoding
 SIMULATED_WEIGHT = 0.03  # of a simulated line. There are 30 times as many
 RIDGE = 0.25
 WRONG_VOICES = 0.15  # the share of lines that the simulated diariser gives to another voice
+CLIP_SECONDS = 180
+CLIP_STARTS = 100, 400, 700, 1000
 CAST_LINES = 5  # that a character must speak to be on a cast list
 
 
@@ -70,6 +73,16 @@ class Series:
 
     def batches(self, size):
         return [self.part(first, size) for first in range(0, len(self.episodes) - size + 1, size)]
+
+    def clips(self):
+        """Short pieces of each episode, as users try first."""
+        for episode, true in zip(self.episodes, self.speakers, strict=True):
+            for start in CLIP_STARTS:
+                shown = (episode.tracks.start >= start) & (episode.tracks.end < start + CLIP_SECONDS)
+                said = (episode.dialogue.start >= start) & (episode.dialogue.end < start + CLIP_SECONDS)
+                lines = Dialogue(**{column: getattr(episode.dialogue, column)[said] for column in COLUMNS})
+                clip = Episode(episode.index[shown], episode.tracks.take(shown), lines)
+                yield replace(self, episodes=[clip], speakers=[true[said]])
 
     def cast(self):
         lines = Counter(np.concatenate(self.speakers))
@@ -234,14 +247,13 @@ def fit_pairs(all_series, weights):
     """Maximise the pseudo-likelihood: each name chooses among the free clusters, and the reverse."""
     choices = []
     for series in all_series:
-        speakers = series.find_speakers(weights)
-        for size in {1, 6, len(speakers)}:
-            for number, batch in enumerate(series.batches(size)):
-                indices = [each.index for each in batch.episodes]
-                own = list(zip(indices, speakers[number * size :], strict=False))
-                # Users list the cast of these episodes, or of the whole series, or give no list.
-                for cast in batch.cast(), series.cast(), {}:
-                    choices += pair_choices(batch, own, cast, weights)
+        sizes = {1, 6, len(series.episodes)}
+        for batch in (batch for size in sizes for batch in series.batches(size)):
+            indices = [each.index for each in batch.episodes]
+            speakers = list(zip(indices, batch.find_speakers(weights), strict=True))
+            # Users list the cast of these episodes, or of the whole series, or give no list.
+            for cast in batch.cast(), series.cast(), {}:
+                choices += pair_choices(batch, speakers, cast, weights)
     return {"pairs": fitted(choices)}
 
 
@@ -330,6 +342,8 @@ def main(work, write):
         for size in sorted({1, 6, len(some[0].episodes)}, reverse=True):
             if batches := [batch for series in some for batch in series.batches(size)]:
                 print_row(left_out, size, *(judge_names(batches, cast, weights) for cast in (False, True)))
+        clips = [clip for series in some for clip in series.clips()]
+        print_row(left_out, "a clip", *(judge_names(clips, cast, weights) for cast in (False, True)))
 
     if write:
         weights = fit(flat(real), flat(simulated))

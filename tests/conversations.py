@@ -5,6 +5,7 @@ import numpy as np
 import facemil
 
 SECONDS = 2.0  # of each line
+FACES = np.random.default_rng(1).normal(size=(4, 64))
 
 
 def conversation(lines, lips=True, **columns):
@@ -16,7 +17,7 @@ def conversation(lines, lips=True, **columns):
         motion += [0.3 if person == speaker else 0.05 for person in shown]
     start, moments = np.array(starts, float), np.arange(0.1, SECONDS, 0.2)
     tracks = facemil.Tracks.from_arrays(
-        np.ones((len(people), 2)),
+        FACES[people] + np.random.default_rng(0).normal(0, 0.3, (len(people), FACES.shape[1])),
         np.arange(len(people) + 1),
         start=start,
         end=start + SECONDS,

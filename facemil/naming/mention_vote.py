@@ -32,6 +32,8 @@ class VoteParams:
 
     min_probability: float = 0.8  # to give a name that was only heard: it may be a nickname, or a pet's
     min_listed_probability: float = 0.65  # to give a name that the user listed
+    clip_lines: int = 100  # fewer lines than this are a clip, in which the person meant is often not seen
+    min_clip_probability: float = 0.95  # to give any name in a clip
     min_candidate_probability: float = 0.1  # to show a name that is not given
     turn_lines: int = 6  # how far to look for the speaker before and after a line
     stray: float = 0.02  # the probability that a mention means a given person whom nothing points at
@@ -161,12 +163,14 @@ def vote_by_mentions(
     log_odds = weighted_sum(features, weights["pairs"])
     probability = match(name, cluster, log_odds, np.bincount(mentions.name))
 
-    # Names that the cast list lacks took part in the matching, so that their bearers get no other name.
     is_listed = mentions.is_listed[name]
-    is_given = probability >= np.where(is_listed, PARAMS.min_listed_probability, PARAMS.min_probability)
+    needed = np.where(is_listed, PARAMS.min_listed_probability, PARAMS.min_probability)
+    is_clip = sum(len(dialogue) for *_, dialogue in episodes) < PARAMS.clip_lines
+    is_given = probability >= (PARAMS.min_clip_probability if is_clip else needed)
     # A few mentions may all mislead in one way, such as a joke, which the model does not know of.
     addressed = np.bincount(mentions.name, _novelty(mentions) * (mentions.kind != Kind.THIRD_PERSON))
     probability = np.minimum(probability, 1 - 1 / (addressed[name] + PARAMS.doubt))
+    # Names that the cast list lacks took part in the matching, so that their bearers get no other name.
     kept = is_listed | (not only_listed)
     return MentionVote(name[kept], cluster[kept], probability[kept], is_given[kept], mentions, pointers)
 

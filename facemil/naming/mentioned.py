@@ -40,7 +40,11 @@ def mentioned_names(episodes: SpokenEpisodes, cast: Cast, hints: Hints) -> Menti
         if name not in known_names:
             name_of_cluster[vote.cluster[pair]] = name
             probability[name] = float(vote.probability[pair])
-    bags = [(vote.names[name], *rest) for name, *rest in vote.bags if vote.names[name] in probability]
+    bags = [
+        (vote.names[bag.name], bag.tracks, bag.probability, bag.weight)
+        for bag in vote.bags
+        if vote.names[bag.name] in probability
+    ]
 
     surest = group_best(cast.confidence, cast.labels)
     surest_track = dict(zip(cast.labels[surest].tolist(), surest.tolist(), strict=True))

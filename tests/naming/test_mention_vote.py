@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from conversations import conversation
 
+import facemil
 from facemil.naming.mention_vote import match, vote_by_mentions
 
 CAST = ["Ann", "Michael", "Zoe"]
@@ -62,6 +63,23 @@ def test_thin_evidence_gives_a_candidate_and_no_name():
     ]
     assert result.candidates(["Ann"]) == []
     assert result.bags == []
+
+
+def test_a_clip_needs_clearer_evidence_than_an_episode():
+    clip = scene(0, 1, "Is it for you, Ann?")
+    elsewhere = [(SMALL_TALK, -1, [])] * 100
+    options = {"characters": {"Ann": "Ann"}}
+    assert given([clip], **options) == {}
+    assert given([clip + elsewhere], **options) == {1: "Ann"}
+
+
+def test_name_tracks_names_people_and_their_lines_from_subtitles_alone():
+    tracks, dialogue, people = conversation(episode() * 3)
+    cast = facemil.name_tracks(tracks, dialogue)
+    assert cast.names.tolist() == [CAST[person] for person in people]
+    (speakers,) = cast.speakers.values()
+    assert cast.names[speakers[:4]].tolist() == ["Ann", "Michael"] * 2
+    assert set(facemil.name_tracks(tracks, dialogue, characters=["Zoe Park"]).names) == {"", "Zoe Park"}
 
 
 def test_somebody_who_is_only_talked_about_gets_no_face():
