@@ -70,7 +70,9 @@ class Method:
     ) -> Cast:
         """Who each track shows, and what they are called. `dialogues` are by episode, and may be few."""
         hints = replace(hints or Hints(), characters=characters, aliases=aliases or {})
-        cast = list_cast(tracks, threshold=threshold, hints=hints, grouping=self.grouping)
+        cast = list_cast(
+            tracks, threshold=threshold, hints=hints, grouping=self.grouping, n_threads=n_threads
+        )
         return name_tracks(tracks, dialogues, cast=cast, hints=hints, namer=self.namer, n_threads=n_threads)
 
 

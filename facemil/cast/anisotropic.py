@@ -132,7 +132,7 @@ class ManifoldGrouping:
     generic: subspaces.Discriminant | None = None
 
     def __call__(
-        self, tracks: Tracks, constraints: Constraints, threshold: float | None
+        self, tracks: Tracks, constraints: Constraints, threshold: float | None, n_threads: int | None
     ) -> tuple[NDArray, NDArray]:
         groups = np.arange(len(tracks))
         confidence = np.zeros(len(tracks))
@@ -140,7 +140,9 @@ class ManifoldGrouping:
         for _, index in tracks.by_episode():
             if not len(index):
                 continue
-            comparison = compare(tracks.take(index), generic=self.generic, threshold=threshold)
+            comparison = compare(
+                tracks.take(index), generic=self.generic, threshold=threshold, n_threads=n_threads
+            )
             labels = self.classes(comparison)
             confidence[index] = typicality(comparison, labels)
             leaders = _leaders(labels, comparison.distances, is_hinted[index])

@@ -33,7 +33,9 @@ class ClusteringParams:
 PARAMS = ClusteringParams()
 
 
-def agglomerate(tracks: Tracks, constraints: Constraints, threshold: float | None) -> tuple[NDArray, NDArray]:
+def agglomerate(
+    tracks: Tracks, constraints: Constraints, threshold: float | None, n_threads: int | None
+) -> tuple[NDArray, NDArray]:
     """(n,) each: a track's cluster, and the probability that it belongs there.
 
     With a `threshold`, this is plain average linkage on the faces, up to that cosine distance.

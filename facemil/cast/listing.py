@@ -30,8 +30,9 @@ class ListingParams:
 
 PARAMS = ListingParams()
 
-# Takes the tracks, their constraints and the user's threshold. Returns each track's group and confidence.
-Grouping = Callable[[Tracks, Constraints, float | None], tuple[NDArray, NDArray]]
+# Takes the tracks, their constraints and the user's threshold and a number of threads.
+# Returns each track's group and the confidence in it.
+Grouping = Callable[[Tracks, Constraints, float | None, int | None], tuple[NDArray, NDArray]]
 
 
 def list_cast(
@@ -40,6 +41,7 @@ def list_cast(
     threshold: float | None = None,
     hints: Hints | None = None,
     grouping: Grouping = agglomerate,
+    n_threads: int | None = None,
 ) -> Cast:
     """Group tracks into people, however many there are.
 
@@ -47,6 +49,7 @@ def list_cast(
         decides, by faces, clothing and setting.
     hints: what you already know. Only hints give names here.
     grouping: the method, such as `facemil.cast.anisotropic.ManifoldGrouping()`.
+    n_threads: for that method's kernels. None is every core. The default method uses one.
 
     Returns a `Cast` with a person, a name and a confidence for each track.
     """
@@ -66,7 +69,7 @@ def list_cast(
     faces = tracks if kept.all() else tracks.take(kept)
     hints = _hints_among(hints, kept)
     constraints = Constraints.of(faces, hints)
-    clusters, membership = grouping(faces, constraints, threshold)
+    clusters, membership = grouping(faces, constraints, threshold, n_threads)
     clusters = constraints.joined(clusters)
     name_of_cluster = np.full(clusters.max() + 1, "", object)
     for track, name in hints.names.items():

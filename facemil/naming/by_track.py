@@ -1,6 +1,5 @@
 """The namer of the 2011 paper: each track takes the name that scores best, or is refused one."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,7 +13,6 @@ from facemil.naming.baselines import cue_names
 from facemil.naming.speaking import Dialogues, spoken_episodes
 from facemil.tracks import Tracks
 
-log = logging.getLogger(__name__)
 Scorer = Callable[[Tracks, Dialogues, int | None], Scores]
 
 
@@ -49,8 +47,6 @@ class TrackNamer:
     def __call__(
         self, tracks: Tracks, dialogue: Dialogues, cast: Cast, hints: Hints, n_threads: int | None
     ) -> Cast:
-        if hints.gallery:
-            log.warning("the papers' method learns from dialogue alone: use the default one for a gallery")
         if not len(tracks):
             return cast
         scores = score_tracks(self.scorer, tracks, dialogue, n_threads)
