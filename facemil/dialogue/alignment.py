@@ -93,7 +93,8 @@ def align(sentences: list[str], breaks: list[Break], speeches: list[str]) -> Ali
         return Alignment(np.full(len(sentences), -1), np.zeros(len(sentences), bool), 0, 0)
 
     break_before_word = np.zeros(len(subtitle_words) + 1, np.uint8)
-    break_before_word[sentence_offsets[:-1]] = breaks
+    # A sentence with no words shares its place with the next, and the stronger break counts.
+    np.maximum.at(break_before_word, sentence_offsets[:-1], np.array(breaks, np.uint8))
     starts_speech = np.zeros(len(transcript_words) + 1, np.uint8)
     starts_speech[speech_offsets] = 1
     scores = _match_scores(subtitle_words, transcript_words, len(vocabulary))
@@ -225,7 +226,8 @@ def _in_matching_passage(is_match: NDArray, sentence_offsets: NDArray, hits: NDA
     in_passage = matches(context_first, context_stop, PARAMS.nearby_share)
     in_passage &= hits >= PARAMS.in_passage_share * lengths
 
-    between_passages = matches(context_first, first, PARAMS.side_share)
+    between_passages = context_stop - context_first > lengths  # one side may be empty, but not both
+    between_passages &= matches(context_first, first, PARAMS.side_share)
     between_passages &= matches(stop, context_stop, PARAMS.side_share)
     between_passages &= (hits >= PARAMS.between_passages_share * lengths) | (lengths <= PARAMS.few_hits)
     return stands_alone | in_passage | between_passages

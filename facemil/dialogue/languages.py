@@ -1,4 +1,4 @@
-"""Keep one language of subtitles that hold two: as separate tracks, or as lines that are shown together.
+"""Keep one language of subtitles that hold two: as separate versions, or as lines that are shown together.
 
 The language to keep is the transcript's. With no transcript, it is the one in Latin letters.
 """
@@ -32,8 +32,8 @@ class LanguageParams:
 PARAMS = LanguageParams()
 
 
-def one_language(tracks: list[Cues], transcript: str | None) -> Cues:
-    """Return the cues in one language, from the tracks of a file and the text of its transcript, if any."""
+def one_language(versions: list[Cues], transcript: str | None) -> Cues:
+    """Return the cues in one language, from the versions of a file and the text of its transcript, if any."""
     is_wanted: Callable[[str], bool] = _is_latin
     if transcript is not None:
         is_wanted = set(comparable_words(transcript)).__contains__
@@ -46,11 +46,11 @@ def one_language(tracks: list[Cues], transcript: str | None) -> Cues:
         words = comparable_words(without_brackets(VOICE_TAG.sub("", line)))
         return sum(map(is_wanted, words)) / len(words) if words else None
 
-    def wanted_cues(track: Cues) -> float:
-        stride = len(track) // PARAMS.sample + 1
-        return stride * sum(wanted_share(text) or 0 for text in track.text[::stride])
+    def wanted_cues(version: Cues) -> float:
+        stride = len(version) // PARAMS.sample + 1
+        return stride * sum(wanted_share(text) or 0 for text in version.text[::stride])
 
-    cues = max(tracks, key=wanted_cues) if len(tracks) > 1 else tracks[0]
+    cues = max(versions, key=wanted_cues) if len(versions) > 1 else versions[0]
     return _without_foreign_lines(cues, wanted_share)
 
 

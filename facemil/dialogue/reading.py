@@ -82,16 +82,16 @@ def read_dialogue(
     check_encoding(encoding)
     aliases = as_aliases(aliases)
     if isinstance(subtitles, Cues):
-        tracks = [subtitles]
+        versions = [subtitles]
     else:
-        tracks = read_subtitles(as_path(subtitles, "subtitles"), encoding, rate and float(rate))
+        versions = read_subtitles(as_path(subtitles, "subtitles"), encoding, rate and float(rate))
 
     if not transcripts:
-        return _named_by_labels(tracks, aliases)
+        return _named_by_labels(versions, aliases)
     try:
-        return _named_by_transcript(tracks, transcripts, encoding, aliases)
+        return _named_by_transcript(versions, transcripts, encoding, aliases)
     except DialogueError as error:
-        dialogue = _named_by_labels(tracks, aliases)
+        dialogue = _named_by_labels(versions, aliases)
         if not dialogue.names:
             raise
         return replace(
@@ -106,8 +106,8 @@ def _turns(cues: Cues) -> list[Turn]:
     return turns
 
 
-def _named_by_labels(tracks: list[Cues], aliases: Aliases) -> Dialogue:
-    cues = one_language(tracks, None)
+def _named_by_labels(versions: list[Cues], aliases: Aliases) -> Dialogue:
+    cues = one_language(versions, None)
     turns = _turns(cues)
     names = character_names((turn.name for turn in turns), aliases, in_subtitles=True)
     n_named = sum(bool(names[turn.name]) for turn in turns)
@@ -117,10 +117,10 @@ def _named_by_labels(tracks: list[Cues], aliases: Aliases) -> Dialogue:
 
 
 def _named_by_transcript(
-    tracks: list[Cues], paths: list[Path], encoding: str | None, aliases: Aliases
+    versions: list[Cues], paths: list[Path], encoding: str | None, aliases: Aliases
 ) -> Dialogue:
     speeches = read_transcripts(paths, encoding)
-    cues = one_language(tracks, " ".join(speech.text for speech in speeches))
+    cues = one_language(versions, " ".join(speech.text for speech in speeches))
     turns = _turns(cues)
     # Subtitles often put two speakers in a cue without a dash, so each sentence finds its own.
     sentences = [SENTENCE_BREAK.split(turn.text) for turn in turns]

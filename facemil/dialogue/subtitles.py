@@ -106,7 +106,7 @@ def read_subtitles(path: Path, encoding: str | None = None, rate: float | None =
     by_language = defaultdict(list)
     for event in events:
         by_language[event.language].append(event)
-    # Languages that take turns, as in a film with some foreign speech, are one track.
+    # Languages that take turns, as in a film with some foreign speech, are one version.
     if not _are_translations(list(by_language.values())):
         return [Cues.from_events(events, str(path), note)]
     return [
@@ -115,11 +115,11 @@ def read_subtitles(path: Path, encoding: str | None = None, rate: float | None =
     ]
 
 
-def _are_translations(tracks: list[list[Event]]) -> bool:
-    """Whether the second longest track is mostly shown at the same time as the longest."""
-    if len(tracks) < 2:
+def _are_translations(versions: list[list[Event]]) -> bool:
+    """Whether the second longest version is mostly shown at the same time as the longest."""
+    if len(versions) < 2:
         return False
-    longest, second = sorted(tracks, key=len, reverse=True)[:2]
+    longest, second = sorted(versions, key=len, reverse=True)[:2]
     starts, ends = np.sort([event[:2] for event in longest], axis=0).T
     middles = [(event.start + event.end) / 2 for event in second]
     is_covered = np.searchsorted(starts, middles) > np.searchsorted(ends, middles)

@@ -151,3 +151,8 @@ def test_dialogue_from_arrays_takes_missing_and_numbered_speakers():
     lines = Dialogue.from_arrays([1, 2, 3, 4], 5, ["Ann", None, np.nan, 0], text=[np.nan, "Hi", None, 7])
     assert (lines.names, list(lines.speaker)) == (["0", "Ann"], ["Ann", "", "", "0"])
     assert list(lines.text) == ["", "Hi", "", "7"]
+
+
+def test_one_short_line_is_not_found_in_an_unrelated_transcript(play, read):
+    with pytest.raises(DialogueError, match="does not match"):
+        read(play.subrip(["Hello there."]), play.transcript)
