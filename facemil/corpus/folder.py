@@ -192,7 +192,7 @@ class Folder:
                     (self.out / folder).rmdir()
         elif (temporary := _inside(self.store, move.temporary)).exists():
             target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(temporary, target.resolve())  # a link may lead to another disk
+            _put_in_place(temporary, target.resolve())
 
 
 class Change:
@@ -311,6 +311,22 @@ def replacing(store: Path, target: Path) -> Iterator[BinaryIO]:
 def temporary(store: Path) -> Path:
     """A name for a file that the next command removes, should this one be killed."""
     return store / f"{os.urandom(8).hex()}.partial"
+
+
+def _put_in_place(staged: Path, target: Path) -> None:
+    """Replace `target` in one step, even where a link has led to another disk."""
+    try:
+        staged.replace(target)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        beside_target = target.with_name(staged.name)  # after a kill, the next try overwrites it
+        shutil.copy(staged, beside_target)
+        with beside_target.open("rb") as file:
+            os.fsync(file.fileno())
+        beside_target.replace(target)
+        _sync_folder(target.parent)
+        staged.unlink()
 
 
 def _restrict(path: Path, store: Path) -> None:

@@ -6,6 +6,7 @@ import fcntl
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -204,3 +205,31 @@ def test_a_forgotten_episode_may_come_back_to_its_corrections(series):
 def test_an_argument_of_a_wrong_type_is_an_input_error(series, call):
     with pytest.raises(InputError):
         call(series)
+
+
+def test_a_file_that_is_linked_to_another_disk_is_never_left_half_written(series, tmp_path, monkeypatch):
+    series.correct("name", "e1:1", "Bo")
+    (disk := tmp_path / "disk").mkdir()
+    linked = (series.out / "corrections.csv").rename(disk / "mine.csv")
+    linked.chmod(0o640)
+    (series.out / "corrections.csv").symlink_to(linked)
+    before, rename = linked.read_bytes(), os.replace
+
+    def rename_on_one_disk(source, target):
+        if (Path(source).parent == disk) != (Path(target).parent == disk):
+            raise OSError(errno.EXDEV, os.strerror(errno.EXDEV))
+        rename(source, target)
+
+    def killed_halfway(source, target, **_):
+        Path(target).write_bytes(Path(source).read_bytes()[:20])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "rename", rename_on_one_disk)
+    monkeypatch.setattr(os, "replace", rename_on_one_disk)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(shutil, "copyfile", killed_halfway)
+        series.correct("name", "e1:5", "Cy")
+    assert linked.read_bytes() == before
+    assert {"Bo", "Cy"} <= set(series.correct().cast.names)
+    assert list(disk.iterdir()) == [linked] and b"Cy" in linked.read_bytes()
+    assert stat.S_IMODE(linked.stat().st_mode) == 0o640
