@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from facemil._arrays import unit
 from facemil.cast.result import Cast
+from facemil.cast.similarity import track_embeddings
 from facemil.corpus.corrections.apply import EditedCast
 from facemil.corpus.episodes import leave_out
 from facemil.corpus.paths import files_under, printable
-from facemil.corpus.sightings import track_embeddings
 from facemil.corpus.store import load_footage
 from facemil.errors import InputError, StoreError
 from facemil.result import Episode
@@ -79,7 +79,7 @@ def faces_of_people(store: Path, cast: EditedCast, among: NDArray, space: str) -
         footage = leave_out(Episode(video.episode, None, "ok", "", whole, None), video.skips).footage
         if footage and footage.tracks.space.name == space:
             here = chosen[sightings.video[chosen] == number]
-            rows = track_embeddings(footage.tracks, sightings.track[here])
+            rows = track_embeddings(footage.tracks.take(sightings.track[here]))
             for person, row in zip(people[here].tolist(), rows, strict=True):
                 embeddings[person].append(row)
     return {person: np.array(rows, np.float32) for person, rows in embeddings.items()}
@@ -94,7 +94,7 @@ def recognise(proposal: Cast, tracks: Tracks, known: Mapping[int, NDArray]) -> d
     clusters = _longest_tracks(proposal.labels, tracks.seconds)
     if not (clusters and known):
         return {}
-    new = unit(np.array([track_embeddings(tracks, np.array(own)).mean(axis=0) for own in clusters.values()]))
+    new = unit(np.array([track_embeddings(tracks.take(own)).mean(axis=0) for own in clusters.values()]))
     old = unit(np.array([faces.mean(axis=0) for faces in known.values()]))
     distances = 1 - new @ old.T
     is_rival = np.array([len(own) >= MIN_TRACKS for own in clusters.values()])  # and no mere fragment

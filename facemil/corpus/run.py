@@ -4,10 +4,13 @@ A run keeps no record of how far it got. It resumes like this:
 
 1. It locks the output folder, and clears away what a killed run left half written (folder.py).
 2. It asks the store what it holds of each video (store.py). Videos that are there are not decoded again.
-3. Workers decode the others, and each saves its video as soon as it is done.
+3. Workers decode the others in parts of a few shots, and save each part as soon as it is done (worker.py).
+   So within a video they read only the stretches that no saved part covers. When the parts cover the whole
+   video, they are joined into its footage and removed.
 4. It finds the cast from the store alone, and replaces the tables together (folder.py).
 
-A stop at any point loses only the videos that were being decoded.
+A stop at any point loses only the parts that were being decoded. A method with its own `analyse` is given
+whole videos, so it loses the videos that it was reading.
 """
 
 import logging
@@ -32,6 +35,7 @@ from facemil.corpus.speech import TranscribingJob
 from facemil.corpus.state import State, read_what_is_left
 from facemil.corpus.store import Store, is_whole
 from facemil.corpus.worker import Job, Outcome
+from facemil.dialogue.lines import join_notes
 from facemil.errors import InputError, StoreError, VideoError
 from facemil.export import OUTPUT_FILES
 from facemil.faces.models import Models
@@ -135,7 +139,7 @@ def run(
         # Find the cast from the store, and write it.
         latest = Run(
             number=max(state.run.number, index.get("run", 0)) + 1,
-            episodes=_joined([with_aliases(episode, options.aliases) for episode in earlier], found),
+            episodes=_joined([with_aliases(episode, options.aliases) for episode in earlier], found, sources),
             method=method if isinstance(method, str) else None,
             threshold=threshold,
             gallery=faces,
@@ -219,25 +223,34 @@ def _check_can_be_kept(
         )
 
 
-def _joined(earlier: Sequence[StoredEpisode], found: Sequence[StoredEpisode]) -> tuple[StoredEpisode, ...]:
-    """The earlier episodes, then the new. A video that the folder has already keeps its place and id."""
+def _joined(
+    earlier: Sequence[StoredEpisode], found: Sequence[StoredEpisode], sources: Sequence[EpisodeFiles]
+) -> tuple[StoredEpisode, ...]:
+    """The earlier episodes, then those `found` in `sources`. A known video keeps its place and its id."""
     episodes = list(earlier)
     place_of_path = {episode.video: place for place, episode in enumerate(earlier)}
     place_of_contents = {each.fingerprint: place for place, each in enumerate(earlier) if each.fingerprint}
-    for episode in found:
+    for episode, source in zip(found, sources, strict=True):
         place = place_of_path.get(episode.video, place_of_contents.get(episode.fingerprint))
         if place is None:
             episodes.append(episode)
         elif episode.fingerprint or not earlier[place].fingerprint:
-            old = earlier[place]
-            episodes[place] = episode._replace(id=old.id)
-            if (
-                episode.dialogue is None and episode.fingerprint == old.fingerprint
-            ):  # it came without subtitles
-                episodes[place] = episodes[place]._replace(dialogue=old.dialogue, message=old.message)
+            episodes[place] = _in_place_of(earlier[place], episode, source)
         else:
             log.warning("%s could not be read again, so it stays as it was: %s", episode.id, episode.message)
     return tuple(episodes)
+
+
+def _in_place_of(old: StoredEpisode, new: StoredEpisode, source: EpisodeFiles) -> StoredEpisode:
+    """`new` under the id of `old`. If it is the same video and now has no lines, it keeps the old ones."""
+    new = new._replace(id=old.id)
+    if new.dialogue is not None or old.dialogue is None or new.fingerprint != old.fingerprint:
+        return new
+    if not (source.subtitles or source.transcripts):
+        return new._replace(dialogue=old.dialogue, message=old.message)
+    message = join_notes(new.message, "the lines that were read before are used")
+    log.warning("%s: %s", old.id, message)
+    return new._replace(dialogue=old.dialogue, message=message)
 
 
 def _check_types(add: object, method: object, models: object, encoding: object) -> None:

@@ -35,7 +35,7 @@ from facemil.corpus.latest import (
     run_from,
     run_record,
 )
-from facemil.corpus.sightings import Sightings, Skips
+from facemil.corpus.sightings import Sightings, Skips, Video
 from facemil.corpus.store import load_record
 from facemil.dialogue.lines import join_notes
 from facemil.errors import StoreError
@@ -58,7 +58,7 @@ class Corpus:
     def __init__(self, run: Run, episodes: Sequence[Episode], sightings: Sightings) -> None:
         self.episodes = tuple(episodes)
         self.places = Places(episodes, run.videos, sightings)
-        self.videos = [sightings.videos[number] for number in sightings.numbers_of([*run.videos.values()])]
+        self.videos = _videos_of(run, sightings)
 
     @cached_property
     def tracks(self) -> Tracks:
@@ -162,8 +162,8 @@ class State:
         whole = load_episodes(self.out / STORE, run.episodes)
         skips = _skips(corrections, decisions, Places(whole, run.videos))
         episodes = [leave_out(episode, skips.get(episode.id, ())) for episode in whole]
-        sightings = replace(self.cast.sightings, next_person=self.cast.next_person)
-        sightings = sightings.with_videos(videos_with_tracks(run, episodes, skips), self.cast.pointed_at())
+        found = videos_with_tracks(run, episodes, skips)
+        sightings = self.cast.sightings.with_videos(found, self.cast.pointed_at())
         corpus = Corpus(run, episodes, sightings)
         # With no places, a row that has not found its faces yet waits for the new cast.
         before = EditedCast(sightings).with_corrections(corrections, decisions, Places())
@@ -196,8 +196,7 @@ class State:
             each for each in self.run.episodes if each.id not in ids and each.fingerprint not in fingerprints
         ]
         run = replace(self.run, number=self.run.number + 1, episodes=tuple(kept))
-        sightings = replace(self.cast.sightings, next_person=self.cast.next_person)
-        sightings = sightings.without(fingerprints, self.cast.pointed_at())
+        sightings = self.cast.sightings.without(fingerprints, self.cast.pointed_at())
         kept_ids = {each.id for each in kept}
         corpus = Corpus(run, [each for each in self.corpus.episodes if each.id in kept_ids], sightings)
         cast = EditedCast(sightings).with_corrections(
@@ -209,11 +208,10 @@ class State:
         """Add the folder's records to `change`."""
         if change.index.get("run") != self.run.number or change.index.get("was_lost"):
             change.write_in_store(LATEST, run_record(self.run))
-        sightings = replace(self.cast.sightings, next_person=self.cast.next_person)
         people = People(
             self.run.number,
             self.revision,
-            sightings,
+            self.cast.sightings,
             self.proposal,
             self.cast.corrections,
             self.cast.decisions,
@@ -299,7 +297,7 @@ def read_records(out: Path) -> tuple[Run, People]:
 
 def _state(out: Path, run: Run, people: People, earlier: State | None = None) -> State:
     sightings = people.sightings
-    videos = [sightings.videos[number] for number in sightings.numbers_of([*run.videos.values()])]
+    videos = _videos_of(run, sightings)
     if earlier and (earlier.run.number, earlier.corpus.videos) == (run.number, videos):
         corpus = earlier.corpus
     else:
@@ -313,6 +311,10 @@ def _state(out: Path, run: Run, people: People, earlier: State | None = None) ->
         run = replace(run, space=corpus.tracks.space.name)
     cast = EditedCast(sightings).with_corrections(people.corrections, people.decisions, corpus.places)
     return State(out, people.revision, run, corpus, people.proposal, cast)
+
+
+def _videos_of(run: Run, sightings: Sightings) -> list[Video]:
+    return [sightings.videos[number] for number in sightings.numbers_of([*run.videos.values()])]
 
 
 def _skips(

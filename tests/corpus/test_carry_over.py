@@ -387,3 +387,60 @@ def test_a_stranger_is_not_taken_for_the_nearest_of_the_folders_people():
     tracks = facemil.Tracks.from_arrays(faces, np.arange(7), start=np.arange(6), end=np.arange(6) + 1)
     proposal = facemil.Cast(np.repeat([0, 1], 3), np.full(6, "", object), np.ones(6))
     assert recognise(proposal, tracks, known) == {0: 7}
+
+
+@pytest.fixture
+def ann_found_later(series):
+    """The user called a stray Ann and then ignored it. A later run gives the name to person 0."""
+    series.add("e1", shots=[[0], [1]] * 4 + [[5]])
+    propose(series, lambda truth, _: truth)
+    series.run()
+    series.correct("name", "e1:8", "Ann")
+    series.correct("ignore", "e1:8")
+    propose(series, lambda truth, _: (truth, {0: "Ann"}))
+    assert called(series.run(), "Ann") == {("e1", track) for track in (0, 2, 4, 6)}
+    return series
+
+
+def test_a_name_whose_person_has_no_track_left_is_free(ann_found_later):
+    assert called(ann_found_later.correct("name", "e1:2", "Bo"), "Bo") == {("e1", 2)}
+    assert len(called(ann_found_later.correct("name", "e1:1", "Ann"), "Ann")) == 7
+
+
+def test_a_name_that_was_free_again_can_be_confirmed(ann_found_later):
+    hers = called(ann_found_later.correct("confirm", "Ann"), "Ann")
+    propose(ann_found_later, lambda truth, _: (truth, {1: "Ann"}))
+    assert called(ann_found_later.run(), "Ann") == hers
+    assert called(ann_found_later.correct("confirm", "e1:8"), "Ann") == hers
+
+
+def test_merging_by_two_unnamed_tracks_keeps_the_persons_name(series):
+    def identify(tracks, dialogues, **_):
+        names = np.array(["", "", "Ann", "", "Ann", ""], object)
+        return facemil.Cast(np.array([0, 1] * 3), names, np.ones(6))
+
+    series.method.identify = identify
+    series.run(series.add("e1", shots=[[0], [1]] * 3))
+    assert series.correct("merge", "e1:1", "e1:0").cast.names.tolist() == ["Ann"] * 6
+
+
+def test_adding_a_video_again_keeps_its_lines_and_reports_unreadable_subtitles(series, caplog):
+    cues = series.add("e1").with_suffix(".srt")
+    cues.write_text("1\n00:00:04,000 --> 00:00:08,000\nANN: Good morning.\n")
+    first = series.run()
+    cues.unlink()
+    assert series.run(add=True).rows("episodes") == first.rows("episodes")
+    cues.write_text("These are no subtitles.")
+    result = series.run(add=True)
+    assert result.rows("lines") == first.rows("lines")
+    assert "e1.srt" in result.episodes[0].message and "e1.srt" in caplog.text
+
+
+def test_a_row_whose_track_is_gone_is_not_said_to_be_unapplied(series):
+    series.run(series.add("e1"))
+    series.correct("name", "e1:0", "Ann")  # her whole person
+    series.correct("ignore", "e1:1")
+    result = series.correct("skip", "e1", 0, 4)
+    assert len(called(result, "Ann")) == 5
+    (note,) = result.notes
+    assert "line 3 (ignore track) still holds, but e1 no longer has that track" in note

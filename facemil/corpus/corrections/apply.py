@@ -47,8 +47,7 @@ class EditedCast:
         self.sightings = sightings
         self.corrections: tuple[Correction, ...] = ()
         self.decisions: dict[str, Decision] = {}  # by the key of each correction
-        self.notes: list[str] = []  # on the corrections that could not be applied
-        self.next_person = sightings.next_person
+        self.notes: list[str] = []  # on the corrections that could not be applied, or whose track is gone
 
         self.person = sightings.person.copy()
         self.proposed_name = sightings.name.copy()  # an index into sightings.names
@@ -58,6 +57,11 @@ class EditedCast:
         self.ignored_people: set[int] = set()
         self.pinned_people: dict[int, int] = {}  # each with `seen` of the last edit about them
         self.different: list[tuple[int, int]] = []  # tracks that a split says are two people
+
+    @property
+    def next_person(self) -> int:
+        """The lowest id that neither the machine nor an edit has ever used."""
+        return self.sightings.next_person
 
     def with_corrections(
         self, corrections: Sequence[Correction], decisions: Mapping[str, Decision], places: Places
@@ -71,7 +75,6 @@ class EditedCast:
             edited = self._copy()
         else:
             edited, done = EditedCast(self.sightings), 0
-            edited.next_person = self.next_person
         for correction, key in zip(corrections[done:], keys_of(corrections)[done:], strict=True):
             decision = replace(decisions[key]) if key in decisions else Decision()
             edited.decisions[key] = decision
@@ -151,7 +154,10 @@ class EditedCast:
                 self._confirm(track, decision)
             case "confirm track", (track,):
                 self._confirm_track(track, decision)
-        places.check_still_there(correction, decision.videos, decision.tracks)
+        if _is_about_one_track(correction, decision):  # a row about a person shows in their other tracks
+            reason = places.why_gone(correction.spots[0], decision.videos[0], decision.tracks[0])
+            if reason:
+                self.notes.append(f"{correction.where} ({correction.action}) still holds, but {reason}")
 
     def _decide(self, correction: Correction, decision: Decision) -> None:
         """Settle what a new row means, wherever that depends on the machine's names."""
@@ -174,14 +180,14 @@ class EditedCast:
         person = self._person_of(track, decision)
         if namesake != NOBODY:
             person = self._join(namesake, person, decision)
-        self.given_names[person] = name
+        self._give_name(person, name)
         self.is_confirmed[track] = True
 
     def _move_to_name(self, track: int, name: str, decision: Decision) -> None:
         person = self._namesake(name, decision)
         if person == NOBODY:
             person = self._new_person(decision)
-        self.given_names[person] = name
+        self._give_name(person, name)
         self._put(track, person, decision)
 
     def _move(self, track: int, other: int, decision: Decision) -> None:
@@ -189,9 +195,14 @@ class EditedCast:
         self.proposed_name[track] = self.proposed_name[other]
 
     def _merge(self, track: int, other: int, decision: Decision) -> None:
-        name = self.proposed_name[track] or self.proposed_name[other]
-        person = self._join(self._person_of(track, decision), self._person_of(other, decision), decision)
-        self.proposed_name[self.person == person] = name
+        """They get the first of their proposed names, starting with those of these tracks."""
+        first, second = self._person_of(track, decision), self._person_of(other, decision)
+        members = np.concatenate(
+            [[track, other], *(np.flatnonzero(self.person == id) for id in (first, second))]
+        )
+        names = self.proposed_name[members]
+        self.proposed_name[members] = names[np.argmax(names != 0)]
+        self._join(first, second, decision)
         self.is_confirmed[track] = True
 
     def _split_track(self, track: int, decision: Decision) -> None:
@@ -251,7 +262,8 @@ class EditedCast:
     def _new_person(self, decision: Decision) -> int:
         if decision.new_person == NOBODY:
             decision.new_person = self.next_person
-        self.next_person = max(self.next_person, decision.new_person + 1)
+        if decision.new_person >= self.next_person:
+            self.sightings = replace(self.sightings, next_person=decision.new_person + 1)
         return decision.new_person
 
     def _put(self, track: int, person: int, decision: Decision) -> None:
@@ -285,9 +297,15 @@ class EditedCast:
         name = self.sightings.name_of_person.get(new_person, "")
         self.proposed_name[tracks] = self.sightings.names.index(name)
 
+    def _give_name(self, person: int, name: str) -> None:
+        """Someone with no track left may still have the name. They lose it."""
+        self.given_names = {other: given for other, given in self.given_names.items() if given != name}
+        self.given_names[person] = name
+
     def _keep_name(self, person: int, decision: Decision) -> None:
-        if decision.confirmed_name and self._holder(decision.confirmed_name) == NOBODY:
-            self.given_names.setdefault(person, decision.confirmed_name)
+        name = decision.confirmed_name
+        if name and person not in self.given_names and self._holder(name) == NOBODY:
+            self._give_name(person, name)
 
     def _is_alone(self, track: int) -> bool:
         return bool(self.person[track] == NOBODY or (self.person == self.person[track]).sum() == 1)
@@ -298,8 +316,11 @@ class EditedCast:
         return self.given_names.get(int(self.person[track]), "" if is_taken else proposed)
 
     def _holder(self, name: str) -> int:
-        """The person to whom the user has given this name, or NOBODY."""
-        return next((person for person, given in self.given_names.items() if given == name), NOBODY)
+        """The person who has this name in `held_names`, or NOBODY."""
+        for person, given in self.given_names.items():
+            if given == name and ((self.person == person) & ~self.is_ignored_track).any():
+                return person
+        return NOBODY
 
     def _namesake(self, name: str, decision: Decision) -> int:
         """The person who has this name, from the user or from the machine, or NOBODY."""
@@ -326,6 +347,15 @@ class EditedCast:
             {name: copy.copy(value) for name, value in vars(self).items() if name != "sightings"}
         )
         return edited
+
+
+def _is_about_one_track(correction: Correction, decision: Decision) -> bool:
+    match correction.action:
+        case "name track":
+            return not decision.whole_person
+        case "split":
+            return len(decision.tracks) == 1
+    return correction.action in ("move", "ignore track", "confirm track")
 
 
 def _closer_to_second(embeddings: NDArray, first: int, second: int) -> NDArray:

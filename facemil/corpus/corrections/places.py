@@ -6,10 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from facemil.cast.similarity import track_embeddings
 from facemil.corpus.corrections.file import EVERY_EPISODE, FINGERPRINT_DIGITS, Correction, Spot, is_like
-from facemil.corpus.sightings import Sightings, track_embeddings
+from facemil.corpus.sightings import Sightings
 from facemil.result import Episode
 from facemil.result.anchors import tracks_at
+
+OTHER_VIDEO = "it was made on another video with the id {}"
 
 
 class NotFound(Exception):
@@ -77,23 +80,13 @@ class Places:
             raise NotFound(f"a spreadsheet may have made hours of the minutes in {until}: give seconds")
         return episodes
 
-    def check_still_there(
-        self, correction: Correction, videos: Sequence[str], sightings: Sequence[int]
-    ) -> None:
-        """Report a row about one track that is gone from its video, or whose episode is now another video.
-
-        A row about a person needs no such report, as it holds for the person's other tracks.
-        """
-        spot, video = correction.spots[0], videos[0]
-        is_about_a_person = correction.action in ("name", "merge", "ignore", "confirm") or (
-            correction.action == "split" and len(sightings) == 2
-        )
-        if is_about_a_person or not self._footage or self.track_of_sighting[sightings[0]] >= 0:
-            return
+    def why_gone(self, spot: Spot, video: str, track: int) -> str:
+        """Why a remembered `track` is not in its episode. "" if it is, or if the run leaves that out."""
+        if not self._footage or self.track_of_sighting[track] >= 0:
+            return ""
         if video in self._ids:
-            raise NotFound(f"{spot.episode} no longer has that track at {spot.time:g} s")
-        if spot.episode in self._footage:
-            self._by_contents(spot, video)
+            return f"{spot.episode} no longer has that track at {spot.time:g} s"
+        return OTHER_VIDEO.format(spot.episode) if spot.episode in self._footage else ""
 
     def embeddings(self, sightings: NDArray) -> NDArray:
         """(sightings, dimensions): a unit vector for each, or zeros for one that is not in this run."""
@@ -102,7 +95,8 @@ class Places:
         embeddings = np.zeros((len(sightings), parts[0][1].features.shape[1] if parts else 1), np.float32)
         for first, tracks in parts:
             here = np.flatnonzero((first <= numbers) & (numbers < first + len(tracks)))
-            embeddings[here] = track_embeddings(tracks, numbers[here] - first)
+            if len(here):
+                embeddings[here] = track_embeddings(tracks.take(numbers[here] - first))
         return embeddings
 
     def _sighting_at(self, spot: Spot, video: str) -> int:
@@ -119,7 +113,7 @@ class Places:
         if ids:
             return spot.episode if spot.episode in ids else ids[0]
         if spot.episode in self._footage:
-            raise NotFound(f"it was made on another video with the id {spot.episode}")
+            raise NotFound(OTHER_VIDEO.format(spot.episode))
         raise NotFound(f"no episode {spot.episode} was read")
 
     def _by_id(self, typed: str) -> str:
