@@ -14,11 +14,12 @@ from pathlib import Path
 import facemil
 from benchmarks.runs import Run, evaluation_data, print_header, print_row, scorer
 from facemil.corpus import Editor
+from facemil.export.report.content import person_content
+from facemil.review.pages import FACES
 from facemil.review.questions import Edit, Queue
 
 ANSWERS = 80
 SHOWN = (0, 10, 20, 30, 40, 50, 60, 70, 80)
-MOSTLY = 2 / 3  # of a group's time must be one person's, or the user calls it several people
 SHARE_OF_FOUND, PRECISION = 0.98, 0.99  # the goal
 
 
@@ -42,16 +43,16 @@ class User:
         votes = sum((self.seen[track] for track in tracks), Counter())
         return votes.most_common(1)[0][0] if votes else None
 
-    def is_mixed(self, tracks):
-        """Whether so much is somebody else's that a few sample faces would show it."""
-        votes = Counter()
-        for track in tracks:
-            if self.seen[track]:
-                votes[self.recognise([track])] += self.seen[track].total()
-        return max(votes.values()) < MOSTLY * votes.total()
+    def sees_several(self, result, subject):
+        """Whether the faces that the page shows for a person are those of more than one."""
+        if subject.row is None:
+            return False
+        faces = person_content(result, subject.row, FACES)["faces"]
+        return len({self.recognise([face["track"]]) for face in faces} - {None}) > 1
 
-    def answer(self, question, people):
+    def answer(self, question, result):
         """The true answer to a question."""
+        people = result.people
         shown = [
             [each.track] if each.row is None else people.tracks_of(each.row) for each in question.subjects
         ]
@@ -63,7 +64,7 @@ class User:
             return answers["y" if true[0] else "n"]
         if question.kind == "same":
             return answers["y" if true[0] == true[1] else "n"]
-        if self.is_mixed(shown[0]):
+        if self.sees_several(result, question.subjects[0]):
             return answers["m"]
         if not true[0]:
             return answers["x"]
@@ -79,7 +80,7 @@ def by_the_queue(editor, user):
     """Make one answer at each step."""
     queue, marks = Queue(editor.result), set()
     while question := queue.next_question(marks):
-        answer = user.answer(question, queue.result.people)
+        answer = user.answer(question, queue.result)
         if answer.edit:
             editor.apply(*answer.edit)
             queue = queue.after(editor.result)
