@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil.cast.reliability import face_probability
+from facemil.cast.reliability import face_probability, reliability
 from facemil.cast.similarity import PairScorer
 from facemil.result.people import People
 from facemil.tracks import Tracks
@@ -16,6 +16,7 @@ class Likeness:
     """The faces' log odds for one grouping of the tracks into people."""
 
     is_face: NDArray  # (tracks,): the probability that each is a living face
+    reliability: NDArray  # (tracks,): from 0.1 to 1, how well each shows whose face it is
     tracks: PairScorer
     people: PairScorer  # with a last row for nobody
     row_of_track: NDArray  # (tracks,)
@@ -27,7 +28,9 @@ class Likeness:
         scorer = PairScorer.of(tracks)
         pooled = scorer.pooled(people.of_track, len(people) + 1)
         with_own_person = scorer.log_odds_with_rest(pooled[people.of_track])
-        return cls(face_probability(tracks), scorer, pooled, people.of_track, with_own_person)
+        return cls(
+            face_probability(tracks), reliability(tracks), scorer, pooled, people.of_track, with_own_person
+        )
 
     def regrouped(self, people: People) -> "Likeness":
         """Return the likeness of other `people` of the same tracks. Only those who changed are compared."""
@@ -46,7 +49,7 @@ class Likeness:
         pooled.weights[has_changed] = fresh.weights[has_changed]
         with_own_person = self.with_own_person.copy()
         with_own_person[changed_tracks] = changed.log_odds_with_rest(pooled[rows[changed_tracks]])
-        return Likeness(self.is_face, self.tracks, pooled, rows, with_own_person)
+        return Likeness(self.is_face, self.reliability, self.tracks, pooled, rows, with_own_person)
 
     def with_each_person(self, tracks: NDArray) -> NDArray:
         """(people,): the mean log odds of these `tracks` with each person's."""

@@ -6,8 +6,9 @@ Three things can be open. Each has a stake: the screen time that its answer is e
 - A track: its seconds, times the chance that it is not its person's.
 - A pair of people: the smaller one's seconds, times the chance that they are one person.
 
-Seconds count only as far as they are likely to show a face at all. The question with the highest stake is
-asked. The queue keeps no memory: an answer is an edit, and the edits in a `Result` say what is settled.
+Seconds count only as far as they are likely to show a face, and one that the user can tell. The question
+with the highest stake is asked. The queue keeps no memory: an answer is an edit, and the edits in a `Result`
+say what is settled.
 """
 
 from collections.abc import Collection, Iterator
@@ -119,8 +120,8 @@ class Queue:
 
     @cached_property
     def _track_seconds(self) -> NDArray:
-        """(tracks,): the seconds for which each is expected to show a face."""
-        return self.result.tracks.seconds * self._likeness.is_face
+        """(tracks,): the seconds for which each is expected to show a face that can be told."""
+        return self.result.tracks.seconds * self._likeness.is_face * self._likeness.reliability
 
     @cached_property
     def _person_seconds(self) -> NDArray:
