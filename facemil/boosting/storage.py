@@ -82,10 +82,13 @@ def write_arrays(path: str | PathLike[str], arrays: Mapping[str, Any]) -> None:
     target = checked_path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"a model must be saved as a file, and {path} is not one")
+    for name, array in arrays.items():
+        if np.asarray(array).dtype.hasobject:  # NumPy would pickle it
+            raise InputError(f"the model cannot be saved: its {name} must be all strings or all numbers")
     with atomic_write(target) as file:
         if target.exists():
             os.fchmod(file.fileno(), target.stat().st_mode)
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, **arrays)
 
 
 def checked_path(path: object) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from facemil import SSMILBoost
+from facemil import Bags, SSMILBoost
 from facemil.errors import InputError, ModelError
 
 VERSION_1 = Path(__file__).with_name("version-1.npz")
@@ -97,3 +97,10 @@ def test_a_path_must_name_a_file(tmp_path):
     for path in (3, tmp_path):
         with pytest.raises(InputError, match="must be"):
             SSMILBoost.load(VERSION_1).save(path)
+
+
+def test_classes_that_need_a_pickle_are_refused(tmp_path):
+    model = SSMILBoost(1).fit(Bags(np.eye(2), [0, 1], [0, 1, 2], np.eye(2), classes=["Ann", None]))
+    with pytest.raises(InputError, match="classes"):
+        model.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
