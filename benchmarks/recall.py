@@ -9,8 +9,8 @@ import argparse
 import numpy as np
 
 import facemil
+from facemil.cast.similarity import track_embeddings
 from facemil.corpus.gallery import MAX_TRACKS, MIN_TRACKS, recognise
-from facemil.corpus.sightings import track_embeddings
 
 
 def known_people(result, among):
@@ -19,7 +19,7 @@ def known_people(result, among):
         own = np.flatnonzero(among & (result.cast.labels == person))
         if len(own) >= MIN_TRACKS:
             longest = own[np.argsort(-result.tracks.seconds[own])][:MAX_TRACKS]
-            people[person] = track_embeddings(result.tracks, longest)
+            people[person] = track_embeddings(result.tracks.take(longest))
     return people
 
 

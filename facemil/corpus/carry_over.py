@@ -19,7 +19,7 @@ from facemil._arrays import group_sums, unit
 from facemil.cast.result import Cast
 from facemil.corpus.corrections.apply import NOBODY, EditedCast
 from facemil.corpus.corrections.places import Places
-from facemil.corpus.sightings import Sightings
+from facemil.corpus.remembered import RememberedTracks
 
 # A person with less than this share of a cluster's screen time is a stray in it, and does not speak for it.
 # It is set by hand, well above the share of wrong tracks in a cluster and well below a half.
@@ -32,18 +32,18 @@ def carry_over(
     places: Places,
     lasting_names: Collection[str],
     recognised: Mapping[int, int],
-) -> Sightings:
-    """The sightings of `before`, with the `proposal` for this run's tracks as their proposed cast.
+) -> RememberedTracks:
+    """The remembered tracks of `before`, with the `proposal` for this run's tracks as their proposed cast.
 
     `lasting_names` go to nobody new. Their people keep them, unless the proposal gives those another name.
     `recognised` gives the person whose face some clusters have, from episodes that this run leaves out.
     """
-    sightings, present = before.sightings, places.sighting_of_track
+    remembered, present = before.remembered, places.remembered_of_track
     clusters = proposal.labels
     old_ids = np.where(before.is_ignored_track, NOBODY, before.person)[present]
     is_pinned = before.pinned()[present]
 
-    id_of_cluster = _inherited_ids(before, clusters, old_ids, is_pinned, sightings.seconds[present])
+    id_of_cluster = _inherited_ids(before, clusters, old_ids, is_pinned, remembered.seconds[present])
     _add_known_people(id_of_cluster, recognised, proposal, before)
     newcomers = np.setdiff1d(clusters[clusters >= 0], np.flatnonzero(id_of_cluster >= 0))
     id_of_cluster[newcomers] = before.next_person + np.arange(len(newcomers))
@@ -55,14 +55,14 @@ def carry_over(
         clusters,
         old_ids,
         joins_pinned,
-        sightings.seconds[present],
+        remembered.seconds[present],
         lambda which: places.embeddings(present[which]),
     )
     was_somebody_else = (old_ids != NOBODY) & (old_ids != ids)
     stays = is_pinned | (joins_pinned & was_somebody_else)
-    ids = np.where(stays, sightings.person[present], ids)
+    ids = np.where(stays, remembered.person[present], ids)
 
-    people = sightings.person.copy()
+    people = remembered.person.copy()
     people[present] = ids
     name_of_person = _name_of_people(before, proposal, id_of_cluster, lasting_names)
     names = np.array([name_of_person.get(person, "") for person in people.tolist()], object)
@@ -76,9 +76,9 @@ def carry_over(
     has_own_name = follows_proposal & np.isin(clusters, [NOBODY, *naming])
     names[present[has_own_name]] = proposal.names[has_own_name]
 
-    confidence = sightings.confidence.copy()
+    confidence = remembered.confidence.copy()
     confidence[present] = np.where(stays & ~follows_proposal, confidence[present], proposal.confidence)
-    return sightings.with_cast(people, names, confidence, name_of_person)
+    return remembered.with_cast(people, names, confidence, name_of_person)
 
 
 def _inherited_ids(
@@ -144,7 +144,7 @@ def _name_of_people(
     before: EditedCast, proposal: Cast, id_of_cluster: NDArray, lasting_names: Collection[str]
 ) -> dict[int, str]:
     """The name of each person's largest cluster, unless it is another's to keep; or else their old name."""
-    old_names = before.sightings.name_of_person
+    old_names = before.remembered.name_of_person
     in_a_cluster = set(id_of_cluster.tolist())
     owners = {name: person for person, name in old_names.items() if name in lasting_names}
     owners |= {name: person for person, name in before.held_names().items()}

@@ -255,7 +255,7 @@ class _Draft:
         self.file = self.file.with_rows(rows_of(edits, self.state.result, places))
         # The tracks are known, so the rows need not look for them.
         keys = keys_of(self.file.corrections)[-len(edits) :]
-        tracks = [tuple(places.sighting_of_track[list(edit.tracks)].tolist()) for edit in edits]
+        tracks = [tuple(places.remembered_of_track[list(edit.tracks)].tolist()) for edit in edits]
         self._apply({key: Decision(tracks=each) for key, each in zip(keys, tracks, strict=True)})
 
     def undo(self) -> None:
@@ -327,7 +327,7 @@ def _signature(out: Path) -> bytes:
 def _videos_called(state: State, id: str) -> list[str]:
     """The fingerprints of all videos that have had this id, except those that the run has under another."""
     in_run = {episode.id: episode for episode in state.run.episodes}
-    left_out = [video for video in state.cast.sightings.videos if video not in state.corpus.videos]
+    left_out = [video for video in state.cast.remembered.videos if video not in state.corpus.videos]
     earlier = [video.fingerprint for video in left_out if video.episode == id]
     if id not in in_run and not earlier:
         known = ", ".join(sorted({video.episode for video in left_out} - {""}))

@@ -18,7 +18,7 @@ from facemil.corpus.folder import checksum
 from facemil.corpus.inputs import EpisodeFiles
 from facemil.corpus.latest import Run, StoredEpisode
 from facemil.corpus.paths import printable
-from facemil.corpus.sightings import Skips, Video
+from facemil.corpus.remembered import Skips, Video
 from facemil.corpus.speech import has_own_cues, stored_speech
 from facemil.corpus.store import Store, load_footage
 from facemil.corpus.worker import Outcome, one_line
@@ -139,7 +139,7 @@ def load_episodes(store: Path, stored: Sequence[StoredEpisode]) -> tuple[Episode
 def videos_with_tracks(
     run: Run, episodes: Sequence[Episode], skips: Mapping[str, Skips]
 ) -> list[tuple[Video, Tracks]]:
-    """What the sightings need to know of each episode that was read. `episodes` are without the `skips`."""
+    """What the folder remembers of each episode that was read. `episodes` are without the `skips`."""
     videos, found = run.videos, []
     for stored, episode in zip(run.episodes, episodes, strict=True):
         if episode.footage:

@@ -61,25 +61,25 @@ def read_photographs(folder: Path, method: "Method") -> tuple[dict[str, NDArray]
 def faces_of_people(store: Path, cast: EditedCast, among: NDArray, space: str) -> dict[int, NDArray]:
     """For each person of a folder's `cast` who has enough tracks, the embeddings of the longest.
 
-    `among` is a mask of the sightings to choose from. Footage that is gone, or whose embeddings are not in
-    the `space` with this name, is passed over.
+    `among` is a mask of the remembered tracks to choose from. Footage that is gone, or whose embeddings
+    are not in the `space` with this name, is passed over.
     """
-    sightings = cast.sightings
-    people = np.where(among & (sightings.track >= 0) & ~cast.ignored(), cast.person, -1)
-    longest = _longest_tracks(people, sightings.seconds)
+    remembered = cast.remembered
+    people = np.where(among & (remembered.track >= 0) & ~cast.ignored(), cast.person, -1)
+    longest = _longest_tracks(people, remembered.seconds)
     chosen = np.array([each for own in longest.values() if len(own) >= MIN_TRACKS for each in own], int)
 
     embeddings = defaultdict(list)
-    for number in np.unique(sightings.video[chosen]):
-        video = sightings.videos[number]
+    for number in np.unique(remembered.video[chosen]):
+        video = remembered.videos[number]
         try:
             whole = load_footage(store, video.footage_file, video.episode)
         except StoreError:
             continue
         footage = leave_out(Episode(video.episode, None, "ok", "", whole, None), video.skips).footage
         if footage and footage.tracks.space.name == space:
-            here = chosen[sightings.video[chosen] == number]
-            rows = track_embeddings(footage.tracks.take(sightings.track[here]))
+            here = chosen[remembered.video[chosen] == number]
+            rows = track_embeddings(footage.tracks.take(remembered.track[here]))
             for person, row in zip(people[here].tolist(), rows, strict=True):
                 embeddings[person].append(row)
     return {person: np.array(rows, np.float32) for person, rows in embeddings.items()}

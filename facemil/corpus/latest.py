@@ -1,7 +1,7 @@
 """The two records in which a folder remembers itself: its latest run, and its people.
 
     latest.npy  the run's episodes with their lines, and the settings that its cast was proposed with
-    people.npy  the sightings with the proposed cast, and the corrections in force with their decisions
+    people.npy  the remembered tracks with the proposed cast, and the corrections with their decisions
 
 This is format 2. migration.py reads format 1.
 """
@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 from facemil.cast.result import Candidate
 from facemil.corpus.corrections.apply import Decision
 from facemil.corpus.corrections.file import Correction, keys_of, parse
-from facemil.corpus.sightings import NO_SIGHTINGS, Sightings, Video
+from facemil.corpus.remembered import NO_TRACKS, RememberedTracks, Video
 from facemil.corpus.store import DIALOGUE_FIELDS, from_json, record_bytes, to_json
 from facemil.dialogue import Dialogue
 
 PEOPLE = "people.npy"
 
 # Each stored name, with the attribute that it fills. A stored name never changes; an attribute may.
-SIGHTING_FIELDS = {
+REMEMBERED_FIELDS = {
     "video": "video",
     "track": "track",
     "time": "time",
@@ -104,7 +104,7 @@ class Proposal(NamedTuple):
 
     digest: str = ""  # of the answer. The same answer again changes nothing
     speakers: Mapping[str, NDArray] = {}  # these three are as in `Cast`
-    candidates: tuple[Candidate, ...] = ()  # but each names a sighting, and not a track
+    candidates: tuple[Candidate, ...] = ()  # but each names a remembered track
     notes: Mapping[str, str] = {}
 
 
@@ -113,7 +113,7 @@ class People(NamedTuple):
 
     run: int = 0  # the number of the run that it goes with
     revision: int = 0  # rises with each change to it
-    sightings: Sightings = NO_SIGHTINGS
+    remembered: RememberedTracks = NO_TRACKS
     proposal: Proposal = Proposal()
     corrections: tuple[Correction, ...] = ()
     decisions: Mapping[str, Decision] = {}
@@ -176,7 +176,7 @@ def run_from(facts: Mapping[str, Any]) -> Run:
 
 
 def people_record(people: People) -> bytes:
-    sightings, proposal = people.sightings, people.proposal
+    remembered, proposal = people.remembered, people.proposal
     corrections = [
         {
             "where": correction.where,
@@ -189,28 +189,28 @@ def people_record(people: People) -> bytes:
         "format": 2,
         "run": people.run,
         "revision": people.revision,
-        "videos": [to_json(video, VIDEO_FIELDS) for video in sightings.videos],
-        "names": sightings.names,
-        "name_of_person": list(sightings.name_of_person.items()),
-        "next_person": sightings.next_person,
+        "videos": [to_json(video, VIDEO_FIELDS) for video in remembered.videos],
+        "names": remembered.names,
+        "name_of_person": list(remembered.name_of_person.items()),
+        "next_person": remembered.next_person,
         "digest": proposal.digest,
         "lines": {episode: len(tracks) for episode, tracks in proposal.speakers.items()},
         "candidates": [to_json(candidate, CANDIDATE_FIELDS) for candidate in proposal.candidates],
         "notes": proposal.notes,
         "corrections": corrections,
     }
-    arrays = {name: getattr(sightings, attribute) for name, attribute in SIGHTING_FIELDS.items()}
+    arrays = {name: getattr(remembered, attribute) for name, attribute in REMEMBERED_FIELDS.items()}
     arrays["speakers"] = np.concatenate([[], *proposal.speakers.values()]).astype(np.int32)
     return record_bytes(facts, arrays)
 
 
 def people_from(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> People:
-    sightings = Sightings(
+    remembered = RememberedTracks(
         videos=tuple(from_json(Video, video, VIDEO_FIELDS) for video in facts["videos"]),
         names=tuple(facts["names"]),
         name_of_person=dict(facts["name_of_person"]),
         next_person=facts["next_person"],
-        **{attribute: arrays[name] for name, attribute in SIGHTING_FIELDS.items()},
+        **{attribute: arrays[name] for name, attribute in REMEMBERED_FIELDS.items()},
     )
     speakers = np.split(arrays["speakers"], np.cumsum([*facts["lines"].values()], dtype=int))
     proposal = Proposal(
@@ -224,7 +224,7 @@ def people_from(facts: Mapping[str, Any], arrays: Mapping[str, NDArray]) -> Peop
     return People(
         run=facts["run"],
         revision=facts["revision"],
-        sightings=sightings,
+        remembered=remembered,
         proposal=proposal,
         corrections=corrections,
         decisions=dict(zip(keys_of(corrections), decisions, strict=True)),

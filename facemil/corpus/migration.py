@@ -21,7 +21,7 @@ from facemil.corpus.corrections.file import FINGERPRINT_DIGITS, Correction, keys
 from facemil.corpus.corrections.places import NotFound, Places
 from facemil.corpus.episodes import leave_out, load_episodes, videos_with_tracks
 from facemil.corpus.latest import People, Run, run_from
-from facemil.corpus.sightings import NO_SIGHTINGS, Sightings, Video, unknown_sightings
+from facemil.corpus.remembered import NO_TRACKS, RememberedTracks, Video, unknown_tracks
 from facemil.corpus.store import Store
 from facemil.result.anchors import ROUNDING_SECONDS
 
@@ -42,20 +42,18 @@ def old_run(store: Path, facts: Mapping[str, Any]) -> Run:
     )
 
 
-def old_ids(people: Record | None) -> Sightings:
+def old_ids(people: Record | None) -> RememberedTracks:
     """The person ids in a people.npy of format 1. It has a time, a point and an id for each track."""
     if people is None:
-        return NO_SIGHTINGS
+        return NO_TRACKS
     facts, arrays = people
     episode_of = {fingerprint: id for id, fingerprint in facts["fingerprints"].items()}
     videos = []
     for fingerprint, copy in map(str.split, facts["videos"]):
         videos.append(Video(fingerprint, int(copy) - 1, episode_of.get(fingerprint, ""), "", (), False))
     time, x, y, person = arrays["sightings"].T
-    columns = unknown_sightings(
-        len(time), video=owners(arrays["offsets"]), time=time, x=x, y=y, person=person
-    )
-    return Sightings(videos=tuple(videos), next_person=facts["next_id"], **columns)
+    columns = unknown_tracks(len(time), video=owners(arrays["offsets"]), time=time, x=x, y=y, person=person)
+    return RememberedTracks(videos=tuple(videos), next_person=facts["next_id"], **columns)
 
 
 def old_people(store: Path, run: Run, latest: Record, people: Record | None) -> People:
@@ -63,17 +61,17 @@ def old_people(store: Path, run: Run, latest: Record, people: Record | None) -> 
     facts, arrays = latest
     skips = {id: tuple(map(tuple, ranges)) for id, ranges in facts["skips"].items()}
     episodes = [leave_out(each, skips.get(each.id, ())) for each in load_episodes(store, run.episodes)]
-    sightings = old_ids(people).with_videos(videos_with_tracks(run, episodes, skips), ())
-    places = Places(episodes, run.videos, sightings)
-    present = places.sighting_of_track
+    remembered = old_ids(people).with_videos(videos_with_tracks(run, episodes, skips), ())
+    places = Places(episodes, run.videos, remembered)
+    present = places.remembered_of_track
 
     cast = Cast(
-        np.full(len(sightings), NOBODY), np.full(len(sightings), "", object), sightings.confidence.copy()
+        np.full(len(remembered), NOBODY), np.full(len(remembered), "", object), remembered.confidence.copy()
     )
     cast.labels[present] = arrays["labels"]
     cast.names[present] = facts["names"]
     cast.confidence[present] = arrays["confidence"]
-    is_ignored = np.zeros(len(sightings), bool)
+    is_ignored = np.zeros(len(remembered), bool)
     is_ignored[present[arrays["ignored"]]] = True
 
     corrections = tuple(
@@ -83,16 +81,16 @@ def old_people(store: Path, run: Run, latest: Record, people: Record | None) -> 
     decisions = [_placed(correction, places, fingerprints) for correction in corrections]
     for correction, decision in zip(corrections, decisions, strict=True):
         if decision.tracks:
-            _build_in(correction, decision, cast, is_ignored, sightings.seconds)
+            _build_in(correction, decision, cast, is_ignored, remembered.seconds)
 
-    ids = sightings.person.copy()  # the last id that each track had, even if it is ignored or left out
+    ids = remembered.person.copy()  # the last id that each track had, even if it is ignored or left out
     ids[present] = np.where(is_ignored[present], ids[present], arrays["labels"])
-    _group_ignored(ids, is_ignored, corrections, decisions, sightings.next_person)
+    _group_ignored(ids, is_ignored, corrections, decisions, remembered.next_person)
     named = (cast.labels != NOBODY) & (cast.names != "")
     name_of_person = dict(zip(cast.labels[named].tolist(), cast.names[named].tolist(), strict=True))
     return People(
         run=run.number,
-        sightings=sightings.with_cast(ids, cast.names, cast.confidence, name_of_person),
+        remembered=remembered.with_cast(ids, cast.names, cast.confidence, name_of_person),
         corrections=corrections,
         decisions=dict(zip(keys_of(corrections), decisions, strict=True)),
     )
@@ -113,7 +111,7 @@ def _placed(correction: Correction, places: Places, fingerprints: Mapping[str, s
     with suppress(NotFound):
         decision.videos = places.videos_of(as_it_was)
         if correction.action != "skip":
-            decision.tracks = places.sightings_of(as_it_was, decision.videos)
+            decision.tracks = places.remembered_of(as_it_was, decision.videos)
     return decision
 
 

@@ -149,8 +149,8 @@ def run(
             notes=tuple(filter(None, [models_record.get("models_note"), *notes])),
         )
         if not found or any(episode.fingerprint for episode in found):
-            remembered = {"options": options.stored, **models_record}
-            return _write_results(folder, state, latest, parts, schedule.cores, remembered)
+            settings = {"options": options.stored, **models_record}
+            return _write_results(folder, state, latest, parts, schedule.cores, settings)
         # Empty tables say why nothing was read, but are worth less than those of an earlier run.
         if not (folder.store / LATEST).exists():
             _write_results(folder, state, latest, parts, schedule.cores, {})
@@ -178,9 +178,9 @@ def _transcribing_job(models_record: Mapping[str, str], language: str | None) ->
 
 
 def _write_results(
-    folder: Folder, state: State, latest: Run, method: Method, cores: int, remembered: Mapping[str, object]
+    folder: Folder, state: State, latest: Run, method: Method, cores: int, settings: Mapping[str, object]
 ) -> Result:
-    """Find the cast of `latest`, and write its records and tables at once. The index gains `remembered`."""
+    """Find the cast of `latest`, and write its records and tables at once. The index gains `settings`."""
     file = CorrectionsFile(state.out / FILE).reread()  # the user may have saved it during the run
     corrections = file.with_extra(latest.corrections)
     # A row that was typed since the last command is about the people that the tables showed then.
@@ -192,14 +192,14 @@ def _write_results(
     with folder.writing() as change:
         state.save(change)
         state.write_tables(change, faces=True)
-        change.index |= remembered
+        change.index |= settings
         change.index.pop("first_run", None)
     return state.result
 
 
 def _episodes_to_keep(state: State) -> tuple[StoredEpisode, ...]:
     latest = state.out / STORE / LATEST
-    if not state.run.number and (latest.exists() or len(state.cast.sightings)):
+    if not state.run.number and (latest.exists() or len(state.cast.remembered)):
         raise StoreError(f"{latest} is missing or damaged: run on all the videos once, without --add")
     return state.run.episodes
 

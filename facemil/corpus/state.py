@@ -35,7 +35,7 @@ from facemil.corpus.latest import (
     run_from,
     run_record,
 )
-from facemil.corpus.sightings import Sightings, Skips, Video
+from facemil.corpus.remembered import RememberedTracks, Skips, Video
 from facemil.corpus.store import load_record
 from facemil.dialogue.lines import join_notes
 from facemil.errors import StoreError
@@ -55,10 +55,10 @@ MAX_NAMES_LISTED = 10
 class Corpus:
     """A run's episodes with their footage, less the time that is skipped."""
 
-    def __init__(self, run: Run, episodes: Sequence[Episode], sightings: Sightings) -> None:
+    def __init__(self, run: Run, episodes: Sequence[Episode], remembered: RememberedTracks) -> None:
         self.episodes = tuple(episodes)
-        self.places = Places(episodes, run.videos, sightings)
-        self.videos = _videos_of(run, sightings)
+        self.places = Places(episodes, run.videos, remembered)
+        self.videos = _videos_of(run, remembered)
 
     @cached_property
     def tracks(self) -> Tracks:
@@ -90,16 +90,16 @@ class State:
     @cached_property
     def result(self) -> Result:
         cast, places = self.cast, self.corpus.places
-        present = places.sighting_of_track
+        present = places.remembered_of_track
         is_ignored = cast.ignored()[present]
         is_confirmed = cast.is_confirmed[present]
         labels = np.where(is_ignored, NOBODY, cast.person[present]).astype(np.int64)
-        confidence = np.where(is_confirmed, 1, cast.sightings.confidence[present]) * ~is_ignored
+        confidence = np.where(is_confirmed, 1, cast.remembered.confidence[present]) * ~is_ignored
         candidates = [
-            each._replace(track=int(places.track_of_sighting[each.track]))
+            each._replace(track=int(places.track_of_remembered[each.track]))
             for each in self.proposal.candidates
         ]
-        different = places.track_of_sighting[np.array(cast.different, np.int64).reshape(-1, 2)]
+        different = places.track_of_remembered[np.array(cast.different, np.int64).reshape(-1, 2)]
 
         return Result(
             self.corpus.episodes,
@@ -123,7 +123,7 @@ class State:
     @cached_property
     def notes_on_corrections(self) -> list[str]:
         """The rows that were not applied, and the user's names that this run's tables do not show."""
-        shown = self._names[self.corpus.places.sighting_of_track]
+        shown = self._names[self.corpus.places.remembered_of_track]
         kept = set(self.cast.given_names.values()) & set(self._names.tolist())
         if absent := kept - set(shown.tolist()):
             return [
@@ -163,10 +163,10 @@ class State:
         skips = _skips(corrections, decisions, Places(whole, run.videos))
         episodes = [leave_out(episode, skips.get(episode.id, ())) for episode in whole]
         found = videos_with_tracks(run, episodes, skips)
-        sightings = self.cast.sightings.with_videos(found, self.cast.pointed_at())
-        corpus = Corpus(run, episodes, sightings)
+        remembered = self.cast.remembered.with_videos(found, self.cast.pointed_at())
+        corpus = Corpus(run, episodes, remembered)
         # With no places, a row that has not found its faces yet waits for the new cast.
-        before = EditedCast(sightings).with_corrections(corrections, decisions, Places())
+        before = EditedCast(remembered).with_corrections(corrections, decisions, Places())
 
         dialogues = {episode.id: episode.dialogue for episode in episodes if episode.dialogue is not None}
         hints = Hints(gallery=run.gallery)
@@ -179,12 +179,12 @@ class State:
 
         proposal = _proposal(answer, corpus)
         if proposal.digest != self.proposal.digest:
-            lasting_names = _names_from_dialogue_left_out(sightings, corpus) - self.run.gallery.keys()
-            sightings = carry_over(
+            lasting_names = _names_from_dialogue_left_out(remembered, corpus) - self.run.gallery.keys()
+            remembered = carry_over(
                 before, answer, corpus.places, lasting_names, self._recognised(answer, before, corpus)
             )
-        cast = EditedCast(sightings).with_corrections(corrections, decisions, corpus.places)
-        present = corpus.places.sighting_of_track
+        cast = EditedCast(remembered).with_corrections(corrections, decisions, corpus.places)
+        present = corpus.places.remembered_of_track
         if lost := {*before.names()[present].tolist()} - {"", *cast.names()[present].tolist()}:
             log.warning("this run no longer finds these names: %s", _listed(lost))
         run = replace(run, space=corpus.tracks.space.name) if run.videos else run
@@ -196,10 +196,10 @@ class State:
             each for each in self.run.episodes if each.id not in ids and each.fingerprint not in fingerprints
         ]
         run = replace(self.run, number=self.run.number + 1, episodes=tuple(kept))
-        sightings = self.cast.sightings.without(fingerprints, self.cast.pointed_at())
+        remembered = self.cast.remembered.without(fingerprints, self.cast.pointed_at())
         kept_ids = {each.id for each in kept}
-        corpus = Corpus(run, [each for each in self.corpus.episodes if each.id in kept_ids], sightings)
-        cast = EditedCast(sightings).with_corrections(
+        corpus = Corpus(run, [each for each in self.corpus.episodes if each.id in kept_ids], remembered)
+        cast = EditedCast(remembered).with_corrections(
             self.cast.corrections, self.cast.decisions, corpus.places
         )
         return State(self.out, self.revision + 1, run, corpus, _about_only(self.proposal, corpus), cast)
@@ -211,7 +211,7 @@ class State:
         people = People(
             self.run.number,
             self.revision,
-            self.cast.sightings,
+            self.cast.remembered,
             self.proposal,
             self.cast.corrections,
             self.cast.decisions,
@@ -239,9 +239,9 @@ class State:
 
     def _recognised(self, answer: Cast, before: EditedCast, corpus: Corpus) -> dict[int, int]:
         """If the run has new videos, the clusters that are people from the episodes which it leaves out."""
-        if len(before.sightings.videos) == len(self.cast.sightings.videos):
+        if len(before.remembered.videos) == len(self.cast.remembered.videos):
             return {}
-        is_left_out = corpus.places.track_of_sighting < 0
+        is_left_out = corpus.places.track_of_remembered < 0
         known = faces_of_people(self.out / STORE, before, is_left_out, corpus.tracks.space.name)
         return recognise(answer, corpus.tracks, known)
 
@@ -267,8 +267,8 @@ def read_what_is_left(out: Path) -> State:
     if people.run == run.number:
         with suppress(StoreError):
             return _state(out, run, people)
-    cast = EditedCast(people.sightings).with_corrections(people.corrections, people.decisions, Places())
-    return State(out, people.revision, run, Corpus(Run(), (), people.sightings), people.proposal, cast)
+    cast = EditedCast(people.remembered).with_corrections(people.corrections, people.decisions, Places())
+    return State(out, people.revision, run, Corpus(Run(), (), people.remembered), people.proposal, cast)
 
 
 def read_records(out: Path) -> tuple[Run, People]:
@@ -292,12 +292,12 @@ def read_records(out: Path) -> tuple[Run, People]:
     if latest and "format" not in latest[0]:
         with suppress(StoreError):
             return run, migration.old_people(store, run, latest, people)
-    return run, People(sightings=migration.old_ids(people))
+    return run, People(remembered=migration.old_ids(people))
 
 
 def _state(out: Path, run: Run, people: People, earlier: State | None = None) -> State:
-    sightings = people.sightings
-    videos = _videos_of(run, sightings)
+    remembered = people.remembered
+    videos = _videos_of(run, remembered)
     if earlier and (earlier.run.number, earlier.corpus.videos) == (run.number, videos):
         corpus = earlier.corpus
     else:
@@ -305,16 +305,16 @@ def _state(out: Path, run: Run, people: People, earlier: State | None = None) ->
         episodes = [
             leave_out(each, skips.get(each.id, ())) for each in load_episodes(out / STORE, run.episodes)
         ]
-        corpus = Corpus(run, episodes, sightings)
+        corpus = Corpus(run, episodes, remembered)
         corpus.add_notes(people.proposal.notes)
     if not run.space and run.videos:  # format 1 did not record it
         run = replace(run, space=corpus.tracks.space.name)
-    cast = EditedCast(sightings).with_corrections(people.corrections, people.decisions, corpus.places)
+    cast = EditedCast(remembered).with_corrections(people.corrections, people.decisions, corpus.places)
     return State(out, people.revision, run, corpus, people.proposal, cast)
 
 
-def _videos_of(run: Run, sightings: Sightings) -> list[Video]:
-    return [sightings.videos[number] for number in sightings.numbers_of([*run.videos.values()])]
+def _videos_of(run: Run, remembered: RememberedTracks) -> list[Video]:
+    return [remembered.videos[number] for number in remembered.numbers_of([*run.videos.values()])]
 
 
 def _skips(
@@ -332,18 +332,20 @@ def _skips(
     return skips
 
 
-def _names_from_dialogue_left_out(sightings: Sightings, corpus: Corpus) -> set[str]:
+def _names_from_dialogue_left_out(remembered: RememberedTracks, corpus: Corpus) -> set[str]:
     in_run = set(corpus.videos)
     left_out = [
-        number for number, video in enumerate(sightings.videos) if video.has_dialogue and video not in in_run
+        number for number, video in enumerate(remembered.videos) if video.has_dialogue and video not in in_run
     ]
-    return {sightings.names[name] for name in np.unique(sightings.name[np.isin(sightings.video, left_out)])}
+    return {
+        remembered.names[name] for name in np.unique(remembered.name[np.isin(remembered.video, left_out)])
+    }
 
 
 def _proposal(answer: Cast, corpus: Corpus) -> Proposal:
     candidates = tuple(
         Candidate(
-            track=int(corpus.places.sighting_of_track[each.track]),
+            track=int(corpus.places.remembered_of_track[each.track]),
             name=each.name,
             probability=float(each.probability),
             lines=tuple((episode, int(line)) for episode, line in each.lines),
@@ -359,7 +361,7 @@ def _about_only(proposal: Proposal, corpus: Corpus) -> Proposal:
     candidates = tuple(
         each._replace(lines=tuple(line for line in each.lines if line[0] in ids))
         for each in proposal.candidates
-        if corpus.places.track_of_sighting[each.track] >= 0
+        if corpus.places.track_of_remembered[each.track] >= 0
     )
     speakers = {id: tracks for id, tracks in proposal.speakers.items() if id in ids}
     notes = {id: note for id, note in proposal.notes.items() if id in ids}

@@ -1,6 +1,6 @@
 """Corrections as edits: each is applied to the proposed cast once, in order, and changes nobody else.
 
-The cast is a person id for each sighting (sightings.py), so it covers the episodes that a run leaves out.
+Here a track is a remembered one (remembered.py), so the cast covers the episodes that a run leaves out.
 An action has a method of its name in `EditedCast`. The first time that a row is applied, what it meant is
 kept as a `Decision`: which faces it points at, and which id a new person got. Later it means the same.
 
@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from facemil._arrays import group_sums, unit
 from facemil.corpus.corrections.file import Correction, keys_of
 from facemil.corpus.corrections.places import NotFound, Places
-from facemil.corpus.sightings import Sightings
+from facemil.corpus.remembered import RememberedTracks
 
 NOBODY = -1
 SPLIT_PASSES = 5  # of two-means, when a person is split in two
@@ -25,11 +25,11 @@ SPLIT_PASSES = 5  # of two-means, when a person is split in two
 
 @dataclass
 class Decision:
-    """What a row meant when it was first applied. Tracks are the numbers of sightings."""
+    """What a row meant when it was first applied."""
 
     videos: tuple[str, ...] = ()  # the fingerprint that each of its episode ids stood for
     tracks: tuple[int, ...] = ()  # one for each of its spots; none until its faces are found
-    seen: int = 0  # how many sightings there were. The user never saw the later ones
+    seen: int = 0  # how many tracks there were. The user never saw the later ones
     new_person: int = NOBODY  # the id of the person that it made
     survivor: int = NOBODY  # the id that was kept, of two people that it joined
     namesake: int = NOBODY  # a track of the person to whom the machine had given its name
@@ -41,18 +41,18 @@ class Decision:
 
 
 class EditedCast:
-    """The proposed cast with some corrections applied. Each array has a value for each sighting."""
+    """The proposed cast with some corrections applied. Each array has a value for each remembered track."""
 
-    def __init__(self, sightings: Sightings) -> None:
-        self.sightings = sightings
+    def __init__(self, remembered: RememberedTracks) -> None:
+        self.remembered = remembered
         self.corrections: tuple[Correction, ...] = ()
         self.decisions: dict[str, Decision] = {}  # by the key of each correction
         self.notes: list[str] = []  # on the corrections that could not be applied, or whose track is gone
 
-        self.person = sightings.person.copy()
-        self.proposed_name = sightings.name.copy()  # an index into sightings.names
-        self.is_ignored_track = np.zeros(len(sightings), bool)
-        self.is_confirmed = np.zeros(len(sightings), bool)  # an edit speaks of this very track
+        self.person = remembered.person.copy()
+        self.proposed_name = remembered.name.copy()  # an index into remembered.names
+        self.is_ignored_track = np.zeros(len(remembered), bool)
+        self.is_confirmed = np.zeros(len(remembered), bool)  # an edit speaks of this very track
         self.given_names: dict[int, str] = {}  # by person. They outrank the proposed names
         self.ignored_people: set[int] = set()
         self.pinned_people: dict[int, int] = {}  # each with `seen` of the last edit about them
@@ -61,7 +61,7 @@ class EditedCast:
     @property
     def next_person(self) -> int:
         """The lowest id that neither the machine nor an edit has ever used."""
-        return self.sightings.next_person
+        return self.remembered.next_person
 
     def with_corrections(
         self, corrections: Sequence[Correction], decisions: Mapping[str, Decision], places: Places
@@ -74,7 +74,7 @@ class EditedCast:
         if tuple(corrections[:done]) == self.corrections:
             edited = self._copy()
         else:
-            edited, done = EditedCast(self.sightings), 0
+            edited, done = EditedCast(self.remembered), 0
         for correction, key in zip(corrections[done:], keys_of(corrections)[done:], strict=True):
             decision = replace(decisions[key]) if key in decisions else Decision()
             edited.decisions[key] = decision
@@ -86,11 +86,11 @@ class EditedCast:
         return edited
 
     def ignored(self) -> NDArray:
-        """A mask of the sightings that count nowhere."""
+        """A mask of the tracks that count nowhere."""
         return self.is_ignored_track | np.isin(self.person, list(self.ignored_people))
 
     def pinned(self) -> NDArray:
-        """A mask of the sightings whose proposed person must never change."""
+        """A mask of the tracks whose proposed person must never change."""
         seen = np.zeros(self.next_person + 1, np.int64)  # the last is for nobody
         seen[list(self.pinned_people)] = list(self.pinned_people.values())
         pinned = np.arange(len(self.person)) < seen[self.person]
@@ -98,7 +98,7 @@ class EditedCast:
         return pinned
 
     def pointed_at(self) -> list[int]:
-        """The sightings by which the corrections find their people."""
+        """The tracks by which the corrections find their people."""
         tracks = [track for each in self.decisions.values() for track in (*each.tracks, each.namesake)]
         return [track for track in tracks if track != NOBODY]
 
@@ -109,10 +109,10 @@ class EditedCast:
         return {person: name for person, name in self.given_names.items() if has_tracks[person]}
 
     def names(self) -> NDArray:
-        """(sightings,) object: each one's name, or "". A name that the user gave is nobody else's."""
+        """(tracks,) object: each one's name, or "". A name that the user gave is nobody else's."""
         given = self.held_names()
         taken = set(given.values())
-        texts = ["" if name in taken else name for name in self.sightings.names]
+        texts = ["" if name in taken else name for name in self.remembered.names]
         number_of_person = np.zeros(self.next_person + 1, np.int64)  # the last is for nobody
         number_of_person[list(given)] = len(texts) + np.arange(len(given))
         numbers = np.where(number_of_person[self.person], number_of_person[self.person], self.proposed_name)
@@ -128,7 +128,7 @@ class EditedCast:
             places.skipped_episodes(correction, decision.videos)  # only to report a row that matches nothing
             return
         if not decision.tracks:
-            decision.tracks = places.sightings_of(correction, decision.videos)
+            decision.tracks = places.remembered_of(correction, decision.videos)
         if not decision.seen:
             self._decide(correction, decision)
         match correction.action, decision.tracks:
@@ -221,7 +221,7 @@ class EditedCast:
             members = np.flatnonzero(self.person == person)
             if not decision.leaving:
                 with_other = _closer_to_second(embeddings(members), *np.searchsorted(members, [track, other]))
-                seconds = np.bincount(with_other, self.sightings.seconds[members])
+                seconds = np.bincount(with_other, self.remembered.seconds[members])
                 smaller_side = with_other if seconds[1] <= seconds[0] else ~with_other
                 decision.leaving = tuple(members[smaller_side].tolist())
             leaving = np.intersect1d(members, decision.leaving)
@@ -263,7 +263,7 @@ class EditedCast:
         if decision.new_person == NOBODY:
             decision.new_person = self.next_person
         if decision.new_person >= self.next_person:
-            self.sightings = replace(self.sightings, next_person=decision.new_person + 1)
+            self.remembered = replace(self.remembered, next_person=decision.new_person + 1)
         return decision.new_person
 
     def _put(self, track: int, person: int, decision: Decision) -> None:
@@ -278,7 +278,7 @@ class EditedCast:
             return first
         if decision.survivor not in (first, second):
             decision.survivor = max(
-                first, second, key=lambda id: self.sightings.seconds[self.person == id].sum()
+                first, second, key=lambda id: self.remembered.seconds[self.person == id].sum()
             )
         survivor = decision.survivor
         absorbed = second if survivor == first else first
@@ -294,8 +294,8 @@ class EditedCast:
 
     def _take_proposed_name(self, tracks: int | NDArray, new_person: int) -> None:
         """A new person has no name, until a later run finds one for them."""
-        name = self.sightings.name_of_person.get(new_person, "")
-        self.proposed_name[tracks] = self.sightings.names.index(name)
+        name = self.remembered.name_of_person.get(new_person, "")
+        self.proposed_name[tracks] = self.remembered.names.index(name)
 
     def _give_name(self, person: int, name: str) -> None:
         """Someone with no track left may still have the name. They lose it."""
@@ -311,7 +311,7 @@ class EditedCast:
         return bool(self.person[track] == NOBODY or (self.person == self.person[track]).sum() == 1)
 
     def _name_of(self, track: int) -> str:
-        proposed = self.sightings.names[self.proposed_name[track]]
+        proposed = self.remembered.names[self.proposed_name[track]]
         is_taken = self._holder(proposed) != NOBODY
         return self.given_names.get(int(self.person[track]), "" if is_taken else proposed)
 
@@ -332,19 +332,19 @@ class EditedCast:
 
     def _proposed_bearer(self, name: str, track: int) -> int:
         """A track that the machine has given this name, or NOBODY. That is `track` itself, if it can be."""
-        if name not in self.sightings.names:
+        if name not in self.remembered.names:
             return NOBODY
-        has_name = self.proposed_name == self.sightings.names.index(name)
+        has_name = self.proposed_name == self.remembered.names.index(name)
         bearers = np.flatnonzero(has_name & ~self.ignored() & ~np.isin(self.person, list(self.given_names)))
         if track in bearers:
             return track
-        return int(bearers[np.argmax(self.sightings.seconds[bearers])]) if len(bearers) else NOBODY
+        return int(bearers[np.argmax(self.remembered.seconds[bearers])]) if len(bearers) else NOBODY
 
     def _copy(self) -> "EditedCast":
         """A copy with its own arrays, lists and dicts."""
         edited = copy.copy(self)
         vars(edited).update(
-            {name: copy.copy(value) for name, value in vars(self).items() if name != "sightings"}
+            {name: copy.copy(value) for name, value in vars(self).items() if name != "remembered"}
         )
         return edited
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from facemil.cast.similarity import track_embeddings
 from facemil.corpus.corrections.file import EVERY_EPISODE, FINGERPRINT_DIGITS, Correction, Spot, is_like
-from facemil.corpus.sightings import Sightings
+from facemil.corpus.remembered import RememberedTracks
 from facemil.result import Episode
 from facemil.result.anchors import tracks_at
 
@@ -20,9 +20,9 @@ class NotFound(Exception):
 
 
 class Places:
-    """The episodes of one run, and the sighting of each of their tracks.
+    """The episodes of one run, and the number under which the folder remembers each of their tracks.
 
-    `videos` gives the (fingerprint, copy) of each episode that was read. With no `sightings`, it can find
+    `videos` gives the (fingerprint, copy) of each episode that was read. Without `remembered`, it can find
     episodes but not faces.
     """
 
@@ -30,7 +30,7 @@ class Places:
         self,
         episodes: Sequence[Episode] = (),
         videos: Mapping[str, tuple[str, int]] | None = None,
-        sightings: Sightings | None = None,
+        remembered: RememberedTracks | None = None,
     ) -> None:
         videos = videos or {}
         self._footage = {episode.id: episode.footage for episode in episodes if episode.footage}
@@ -41,13 +41,13 @@ class Places:
 
         sizes = [len(footage.tracks) for footage in self._footage.values()]
         self._first_track = dict(zip(self._footage, np.cumsum([0, *sizes]).tolist(), strict=False))
-        self.sighting_of_track = np.zeros(0, np.int64)
-        self.track_of_sighting = np.zeros(0, np.int64)  # -1 for one that is not in this run
-        if sightings is not None:
-            numbers = sightings.numbers_of([videos[id] for id in self._footage])
-            self.sighting_of_track = sightings.of_videos(numbers)
-            self.track_of_sighting = np.full(len(sightings), -1)
-            self.track_of_sighting[self.sighting_of_track] = np.arange(len(self.sighting_of_track))
+        self.remembered_of_track = np.zeros(0, np.int64)
+        self.track_of_remembered = np.zeros(0, np.int64)  # -1 for one that is not in this run
+        if remembered is not None:
+            numbers = remembered.numbers_of([videos[id] for id in self._footage])
+            self.remembered_of_track = remembered.of_videos(numbers)
+            self.track_of_remembered = np.full(len(remembered), -1)
+            self.track_of_remembered[self.remembered_of_track] = np.arange(len(self.remembered_of_track))
 
     def fingerprint(self, episode: str) -> str:
         return self._fingerprints[episode]
@@ -60,9 +60,9 @@ class Places:
             spot.fingerprint or self._fingerprints[self._by_id(spot.episode)] for spot in correction.spots
         )
 
-    def sightings_of(self, correction: Correction, videos: Sequence[str]) -> tuple[int, ...]:
-        """The sighting at each spot."""
-        found = tuple(map(self._sighting_at, correction.spots, videos))
+    def remembered_of(self, correction: Correction, videos: Sequence[str]) -> tuple[int, ...]:
+        """The remembered track at each spot."""
+        found = tuple(map(self._remembered_at, correction.spots, videos))
         if len(set(found)) < len(found):
             raise NotFound("both places are in one track")
         return found
@@ -82,31 +82,31 @@ class Places:
 
     def why_gone(self, spot: Spot, video: str, track: int) -> str:
         """Why a remembered `track` is not in its episode. "" if it is, or if the run leaves that out."""
-        if not self._footage or self.track_of_sighting[track] >= 0:
+        if not self._footage or self.track_of_remembered[track] >= 0:
             return ""
         if video in self._ids:
             return f"{spot.episode} no longer has that track at {spot.time:g} s"
         return OTHER_VIDEO.format(spot.episode) if spot.episode in self._footage else ""
 
-    def embeddings(self, sightings: NDArray) -> NDArray:
-        """(sightings, dimensions): a unit vector for each, or zeros for one that is not in this run."""
-        numbers = self.track_of_sighting[sightings] if self._footage else np.zeros(0, int)
+    def embeddings(self, which: NDArray) -> NDArray:
+        """(which, dimensions): a unit vector for each remembered track, or zeros if it is not in this run."""
+        numbers = self.track_of_remembered[which] if self._footage else np.zeros(0, int)
         parts = [(self._first_track[id], footage.tracks) for id, footage in self._footage.items()]
-        embeddings = np.zeros((len(sightings), parts[0][1].features.shape[1] if parts else 1), np.float32)
+        embeddings = np.zeros((len(which), parts[0][1].features.shape[1] if parts else 1), np.float32)
         for first, tracks in parts:
             here = np.flatnonzero((first <= numbers) & (numbers < first + len(tracks)))
             if len(here):
                 embeddings[here] = track_embeddings(tracks.take(numbers[here] - first))
         return embeddings
 
-    def _sighting_at(self, spot: Spot, video: str) -> int:
+    def _remembered_at(self, spot: Spot, video: str) -> int:
         episode = self._by_contents(spot, video)
         tracks = self._footage[episode].tracks
         track = int(tracks_at(tracks, np.array([[spot.time, spot.x, spot.y]]))[0])
         if track < 0:
             what = "not exactly one face" if np.isnan(spot.x) else f"no face at ({spot.x:g}, {spot.y:g})"
             raise NotFound(f"{episode} has {what} at {spot.time:g} s")
-        return int(self.sighting_of_track[self._first_track[episode] + track])
+        return int(self.remembered_of_track[self._first_track[episode] + track])
 
     def _by_contents(self, spot: Spot, video: str) -> str:
         ids = self._ids.get(video, [])

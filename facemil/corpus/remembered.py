@@ -1,8 +1,8 @@
 """Every face track that a folder has seen, and who the machine took it to be.
 
-A sighting is a track as the folder remembers it: a time and a point in a video. Its number never changes.
+The folder remembers a track as a time and a point in a video. A remembered track's number never changes.
 It outlasts a run that leaves its video out, a skip, and a change of models. So corrections and person ids
-are tied to sightings, and not to the tracks of one run.
+are tied to remembered tracks, and not to the tracks of one run.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import group_best, ranges, unit
+from facemil._arrays import group_best
 from facemil.result.anchors import anchors, tracks_at
 from facemil.tracks import Tracks
 
 Skips = tuple[tuple[float, float], ...]  # ranges of time that the user leaves out
 
-# Each column's type, and its value in a sighting of which nothing is known.
+# Each column's type, and its value for a track of which nothing is known.
 COLUMNS = {
     "video": (np.int32, -1),
     "track": (np.int32, -1),
@@ -44,8 +44,8 @@ class Video(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
-    """Columns with a row for each sighting. `person` and `name` are the proposed cast, before corrections."""
+class RememberedTracks:
+    """Columns with a row for each track. `person` and `name` are the proposed cast, before corrections."""
 
     video: NDArray  # an index into `videos`
     track: NDArray  # its number in that video's footage after skips; -1 if it has none
@@ -71,16 +71,18 @@ class Sightings:
         return [numbers[video] for video in videos]
 
     def of_videos(self, numbers: Sequence[int]) -> NDArray:
-        """The sighting of each track of these videos, with the videos' tracks end to end."""
+        """The row of each track of these videos, with the videos' tracks end to end."""
         rank = np.full(len(self.videos), -1)
         rank[list(numbers)] = np.arange(len(numbers))
         present = np.flatnonzero((rank[self.video] >= 0) & (self.track >= 0))
         return present[np.lexsort((self.track[present], rank[self.video[present]]))]
 
-    def with_videos(self, found: Sequence[tuple[Video, Tracks]], pointed_at: Collection[int]) -> "Sightings":
-        """A copy in which each track of these videos has a sighting: its old one, or else a new one.
+    def with_videos(
+        self, found: Sequence[tuple[Video, Tracks]], pointed_at: Collection[int]
+    ) -> "RememberedTracks":
+        """A copy in which each track of these videos has a row: its old one, or else a new one.
 
-        Where new footage has one track for several sightings, one that a correction is `pointed_at` wins.
+        Where new footage has one track for several rows, one that a correction is `pointed_at` wins.
         """
         videos = list(self.videos)
         numbers = {(video.fingerprint, video.copy): number for number, video in enumerate(videos)}
@@ -95,16 +97,16 @@ class Sightings:
             if (old.footage_file, old.skips) == (video.footage_file, video.skips):
                 continue
             earlier = np.flatnonzero((self.video == number) & ~np.isnan(self.time))
-            sightings, matched = self._match(earlier, tracks, priority)
+            rows, matched = self._match(earlier, tracks, priority)
             columns["track"][earlier] = -1
-            columns["track"][sightings] = matched
-            columns["seconds"][sightings] = tracks.seconds[matched]
+            columns["track"][rows] = matched
+            columns["seconds"][rows] = tracks.seconds[matched]
             added.append(_new_rows(number, tracks, np.setdiff1d(np.arange(len(tracks)), matched)))
-        columns = {name: np.concatenate([columns[name], *(rows[name] for rows in added)]) for name in COLUMNS}
+        columns = {name: np.concatenate([columns[name], *(new[name] for new in added)]) for name in COLUMNS}
         return replace(self, videos=tuple(videos), **columns)
 
-    def without(self, fingerprints: Collection[str], pointed_at: Collection[int]) -> "Sightings":
-        """A copy that knows nothing of these videos, but for the sightings that corrections point at."""
+    def without(self, fingerprints: Collection[str], pointed_at: Collection[int]) -> "RememberedTracks":
+        """A copy that knows nothing of these videos, but for the tracks that corrections point at."""
         numbers = [number for number, video in enumerate(self.videos) if video.fingerprint in fingerprints]
         theirs = np.isin(self.video, numbers)
         erased = theirs.copy()
@@ -120,7 +122,7 @@ class Sightings:
 
     def with_cast(
         self, people: NDArray, names: NDArray, confidence: NDArray, name_of_person: Mapping[int, str]
-    ) -> "Sightings":
+    ) -> "RememberedTracks":
         """A copy with another proposed cast: a person id, a name (as text) and a confidence for each."""
         distinct = sorted({"", *names.tolist(), *name_of_person.values()})
         number_of = {name: number for number, name in enumerate(distinct)}
@@ -135,39 +137,31 @@ class Sightings:
         )
 
     def name_texts(self) -> NDArray:
-        """(sightings,) object: each one's proposed name, or ""."""
+        """(tracks,) object: each one's proposed name, or ""."""
         return np.array(self.names, object)[self.name]
 
-    def _match(self, sightings: NDArray, tracks: Tracks, priority: NDArray) -> tuple[NDArray, NDArray]:
-        """Pair sightings with the tracks that are at their places, one to one."""
-        places = np.column_stack([self.time[sightings], self.x[sightings], self.y[sightings]])
+    def _match(self, rows: NDArray, tracks: Tracks, priority: NDArray) -> tuple[NDArray, NDArray]:
+        """Pair rows with the tracks that are at their places, one to one."""
+        places = np.column_stack([self.time[rows], self.x[rows], self.y[rows]])
         found = tracks_at(tracks, places)
-        sightings, places, found = sightings[found >= 0], places[found >= 0], found[found >= 0]
-        # Footage that the folder has had before gets back the very sightings that were made from it.
+        rows, places, found = rows[found >= 0], places[found >= 0], found[found >= 0]
+        # Footage that the folder has had before gets back the very rows that were made from it.
         is_its_own = (places == anchors(tracks)[found]).all(axis=1)
-        best = group_best(priority[sightings] + 1e5 * is_its_own, found)
-        return sightings[best], found[best]
-
-
-def track_embeddings(tracks: Tracks, which: NDArray) -> NDArray:
-    """(which, dimensions): the mean of each track's embeddings, at length 1."""
-    if not len(which):
-        return tracks.features[:0]
-    rows, offsets = ranges(tracks.offsets[which], tracks.offsets[which + 1])
-    return unit(np.add.reduceat(unit(tracks.features[rows]), offsets[:-1]))
+        best = group_best(priority[rows] + 1e5 * is_its_own, found)
+        return rows[best], found[best]
 
 
 def _new_rows(video: int, tracks: Tracks, which: NDArray) -> dict[str, NDArray]:
     time, x, y = anchors(tracks)[which].T
     seconds = tracks.seconds[which]
-    return unknown_sightings(len(which), video=video, track=which, time=time, x=x, y=y, seconds=seconds)
+    return unknown_tracks(len(which), video=video, track=which, time=time, x=x, y=y, seconds=seconds)
 
 
-def unknown_sightings(count: int, **known: NDArray | int) -> dict[str, Any]:
-    """The columns of `count` sightings, of which only some values are `known`."""
+def unknown_tracks(count: int, **known: NDArray | int) -> dict[str, Any]:
+    """The columns of `count` remembered tracks, of which only some values are `known`."""
     return {
         name: np.full(count, known.get(name, unknown), dtype) for name, (dtype, unknown) in COLUMNS.items()
     }
 
 
-NO_SIGHTINGS = Sightings(**unknown_sightings(0))
+NO_TRACKS = RememberedTracks(**unknown_tracks(0))
