@@ -1,12 +1,16 @@
-"""`python -m benchmarks.scale`: listing and naming 10,000 and 100,000 synthetic tracks on one core."""
+"""`python -m benchmarks.scale`: listing and naming synthetic tracks on one core.
 
+Give the numbers of episodes, of 500 tracks each. By default they are 20 and 200.
+"""
+
+import sys
 import time
+import tracemalloc
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 import facemil
-from benchmarks.runs import peak_megabytes
 from facemil.dialogue import Dialogue
 from facemil.metrics import clustering
 
@@ -40,12 +44,13 @@ def episode(number, leads, random):
     )
 
 
-print("| Tracks | People | Listing | Naming | NMI | Named | Peak memory |\n|---|---|---|---|---|---|---|")
-for count in 20, 200:
+print("| Tracks | People | Listing | Naming | NMI | Named | Memory beyond the input |\n|---|---|---|---|---|---|---|")
+for count in map(int, sys.argv[1:] or (20, 200)):
     random = np.random.default_rng(0)
     leads = random.normal(size=(LEADS, 128))
     parts, dialogues, people = zip(*(episode(number, leads, random) for number in range(count)), strict=True)
     tracks, people = facemil.Tracks.concatenate(parts), np.concatenate(people)
+    del parts
     with threadpool_limits(1):
         begun = time.process_time()
         cast = facemil.list_cast(tracks)
@@ -54,9 +59,14 @@ for count in 20, 200:
             tracks, dict(zip(tracks.episodes, dialogues, strict=True)), cast=cast, n_threads=1
         )
         named = time.process_time()
+        # Tracing slows the work, so memory is measured in a second run.
+        tracemalloc.start()
+        facemil.name_tracks(tracks, dict(zip(tracks.episodes, dialogues, strict=True)), n_threads=1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
     right = np.mean(cast.names == [f"Character {index}" for index in people])
     print(
         f"| {len(tracks):,} | {len(set(people)):,} | {listed - begun:.1f} s | {named - listed:.1f} s "
         f"| {clustering(people, cast.labels).nmi:.4f} | {right:.4f} "
-        f"| {peak_megabytes():.0f} MB |"
+        f"| {peak / 2**20:.0f} MB |"
     )

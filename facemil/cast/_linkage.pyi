@@ -15,3 +15,6 @@ def link(
     `counts` are the groups' numbers of tracks, and `weights` their positive weights in the average.
     A merge that puts one person on screen twice costs up to `mirror_cost` more.
     """
+
+def add_rows(rows: NDArray, weights: NDArray, groups: NDArray, sums: NDArray) -> None:
+    """Add each of the (n, d) float32 `rows`, times its weight, to its int64 group's row of `sums`."""

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
-"""Weighted average linkage in which groups seen together resist merging."""
+"""Weighted average linkage in which groups seen together resist merging, and the sums of groups' rows."""
 
 import numpy as np
 
@@ -90,3 +90,18 @@ def link(float[:, ::1] distances, float[:, ::1] conflicts, weights, counts, doub
     with nogil:
         groups.run()
     return parent
+
+
+def add_rows(const float[:, :] rows, const float[:] weights, const int64_t[:] groups, float[:, :] sums):
+    """Add each row, times its weight, to its group's row of `sums`. NumPy would copy the rows twice."""
+    cdef Py_ssize_t row, column, count = rows.shape[0], width = rows.shape[1]
+    cdef float weight
+    cdef int64_t group
+    if weights.shape[0] != count or groups.shape[0] != count or sums.shape[1] != width:
+        raise ValueError("each row needs a weight and a group, and sums must be as wide as the rows")
+    for row in range(count):
+        weight, group = weights[row], groups[row]
+        if not 0 <= group < sums.shape[0]:
+            raise IndexError(f"there is no group {group}")
+        for column in range(width):
+            sums[group, column] += weight * rows[row, column]

@@ -105,7 +105,8 @@ def _nearest_clusters(pooled: PairScorer, batch: NDArray, clusters: NDArray) -> 
 
 def _membership(clusters: NDArray, faces: PairScorer) -> NDArray:
     """(n,): how like the rest of its cluster each face is. A track alone is as sure as it is reliable."""
-    pooled = faces.pooled(clusters, clusters.max() + 1)
+    found, clusters = np.unique(clusters, return_inverse=True)
+    pooled = faces.pooled(clusters, len(found))
     log_odds = np.empty(len(faces), np.float32)
     for batch in batches(np.arange(len(faces)), 10 * PARAMS.batch_subclusters):
         log_odds[batch] = faces[batch].log_odds_with_rest(pooled[clusters[batch]])

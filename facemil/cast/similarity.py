@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import batches, group_sums, sigmoid, unit
+from facemil._arrays import batches, owners, sigmoid
+from facemil.cast._linkage import add_rows
 from facemil.cast.constraints import inner_times
 from facemil.cast.fitted import Features, descriptor_weights, is_fitted, weighted_sum
 from facemil.cast.reliability import reliability
@@ -46,7 +47,7 @@ class SimilarityParams:
 
 
 PARAMS = SimilarityParams()
-CHUNK_TRACKS = 2000  # embeddings are averaged in chunks, so that they are never all copied
+TERMS = 6  # columns of a scorer's row after the embedding
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +58,16 @@ class PairScorer:
     log odds with anything else, and no matrix of all pairs is needed.
     """
 
-    rows: NDArray  # (n, dimensions + 6) float32: the embedding, and terms of the reliability and baseline
-    coefficients: NDArray  # (dimensions + 6,) float32: the weight of each column in the dot product
+    rows: NDArray  # (n, dimensions + TERMS) float32: the embedding, and terms of the reliability and baseline
+    coefficients: NDArray  # (dimensions + TERMS,) float32: the weight of each column in the dot product
     weights: NDArray  # (n,) float32: how much each row counts in a mean
 
     @classmethod
     def of(cls, tracks: Tracks, threshold: float | None = None) -> "PairScorer":
         """The scorer of `tracks`. With a `threshold`, any two are at even odds at that cosine distance."""
         pair = descriptor_weights(tracks.space, "pair")
-        embeddings = track_embeddings(tracks)
+        rows = track_embeddings(tracks, TERMS)
+        embeddings = rows[:, :-TERMS]
         trust = reliability(tracks)
         weights = trust**2
         baseline = np.zeros(len(tracks), np.float32)
@@ -97,7 +99,8 @@ class PairScorer:
         ]
         terms, term_weights = zip(*columns, strict=True)
         coefficients = np.r_[np.full(embeddings.shape[1], slope), term_weights].astype(np.float32)
-        return cls(np.column_stack([embeddings, *terms]), coefficients, weights)
+        rows[:, -TERMS:] = np.column_stack(terms)
+        return cls(rows, coefficients, weights)
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -107,13 +110,15 @@ class PairScorer:
 
     def pooled(self, groups: NDArray, count: int) -> "PairScorer":
         """A row for each of `count` groups, given the (n,) group of each row."""
-        weights = group_sums(self.weights, groups, count)
-        sums = group_sums(self.rows * self.weights[:, None], groups, count)
-        return PairScorer(sums / np.maximum(weights, 1e-9)[:, None], self.coefficients, weights)
+        weights = np.bincount(groups, self.weights, count).astype(np.float32)
+        sums = np.zeros((count, self.rows.shape[1]), np.float32)
+        add_rows(self.rows, self.weights, np.asarray(groups, np.int64), sums)
+        sums /= np.maximum(weights, 1e-9)[:, None]
+        return PairScorer(sums, self.coefficients, weights)
 
     def of_photographs(self, embeddings: NDArray) -> "PairScorer":
         """Rows for fully reliable faces from outside the run. Each of `embeddings` is a mean of unit ones."""
-        terms = np.ones((len(embeddings), self.rows.shape[1] - embeddings.shape[1]))
+        terms = np.ones((len(embeddings), TERMS))
         rows = np.hstack([embeddings, terms], dtype=np.float32)
         return PairScorer(rows, self.coefficients, np.ones(len(rows), np.float32))
 
@@ -129,16 +134,21 @@ class PairScorer:
         return total / np.maximum(groups.weights - self.weights, 1e-3)
 
 
-def track_embeddings(tracks: Tracks) -> NDArray:
-    """(n, dimensions) float32: each track's mean direction, in which its clear faces count most."""
-    embeddings = np.empty((len(tracks), tracks.features.shape[1]), np.float32)
-    for first in range(0, len(tracks), CHUNK_TRACKS):
-        offsets = tracks.offsets[first : first + CHUNK_TRACKS + 1]
-        faces = slice(offsets[0], offsets[-1])
-        weights = np.maximum(tracks.quality[faces, None], 0.01) ** 2
-        sums = np.add.reduceat(unit(tracks.features[faces]) * weights, offsets[:-1] - offsets[0])
-        embeddings[first : first + CHUNK_TRACKS] = unit(sums)
-    return embeddings
+def track_embeddings(tracks: Tracks, spare_columns: int = 0) -> NDArray:
+    """(n, dimensions + spare_columns) float32: each track's mean direction, and then zeros.
+
+    A track's clear faces count most.
+    """
+    features = np.asarray(tracks.features, np.float32)
+    rows = np.zeros((len(tracks), features.shape[1] + spare_columns), np.float32)
+    weights = np.maximum(tracks.quality, 0.01) ** 2 / _lengths(features)
+    add_rows(features, weights.astype(np.float32), owners(tracks.offsets), rows[:, : features.shape[1]])
+    rows /= _lengths(rows)[:, None]
+    return rows
+
+
+def _lengths(rows: NDArray) -> NDArray:
+    return np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), 1e-15)
 
 
 def similarities(first: NDArray, second: NDArray, apart: float) -> NDArray:
@@ -259,7 +269,8 @@ def calibrate(tracks: Tracks, embeddings: NDArray) -> tuple[float, float]:
         return threshold, apart if apart and is_usable else threshold / PARAMS.threshold_share
 
     in_time_order = np.lexsort((tracks.start, tracks.episode))  # neighbours in time share people
-    sample = in_time_order[embeddings[in_time_order].any(axis=1)][: PARAMS.sample_tracks]
+    sample = in_time_order[: PARAMS.sample_tracks]
+    sample = sample[embeddings[sample].any(axis=1)]
     if len(sample) < 2:
         return PARAMS.threshold_share, 1.0
     distances = 1 - embeddings[sample] @ embeddings[sample].T

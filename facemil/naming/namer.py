@@ -50,6 +50,7 @@ class NamerParams:
     rounds: int = 200
     learning_rate: float = 0.5
     max_training_tracks: int = 5000  # boosting learns from some of the episodes of a larger corpus
+    max_log_odds: float = 10.0  # of a boosted score, either way
     min_confidence: float = 0.65  # for a name to be given: a wrong name is worse than none
     other_person_log_odds: float = -4.0  # below which one name in two episodes is two people's
 
@@ -69,7 +70,7 @@ class Pairs(NamedTuple):
     track: NDArray
     name: NDArray
     prior: NDArray
-    instances: NDArray  # (pairs, features): what boosting sees
+    instances: NDArray  # (pairs that have a name, features): what boosting sees
     features: Features  # those that the confidence adds to the boosted score
 
 
@@ -181,23 +182,16 @@ def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> lis
 
 
 def describe_pairs(faces: Faces, blocks: list[Block], name_count: int) -> Pairs:
-    """Step 1: the pairs of all blocks, in the order of their tracks and then of their names."""
+    """Step 1: the pairs of all blocks."""
     for _ in range(evidence.PARAMS.passes - 1):
         blocks = evidence.damped_pass(faces, blocks, name_count)
     parts = [_block_pairs(*each) for each in evidence.next_pass(faces, blocks, name_count)]
-    track = np.concatenate([part.track for part in parts])
-    name = np.concatenate([part.name for part in parts])
-    order = np.lexsort((name, track))
-
-    def joined(columns: Iterable[NDArray]) -> NDArray:
-        return np.concatenate(list(columns))[order]
-
     return Pairs(
-        track=track[order],
-        name=name[order],
-        prior=joined(part.prior for part in parts),
-        instances=joined(part.instances for part in parts),
-        features={key: joined(part.features[key] for part in parts) for key in parts[0].features},
+        track=np.concatenate([part.track for part in parts]),
+        name=np.concatenate([part.name for part in parts]),
+        prior=np.concatenate([part.prior for part in parts]),
+        instances=np.concatenate([part.instances for part in parts]),
+        features={key: np.concatenate([part.features[key] for part in parts]) for key in parts[0].features},
     )
 
 
@@ -206,6 +200,7 @@ def _block_pairs(block: Block, features: Features) -> Pairs:
     is_tried[:, : len(block.speakers)] |= block.spoken + block.silent > 0
     is_tried[:, -1] = True
     row, column = np.nonzero(is_tried)
+    is_name = column < len(block.names)
 
     # The bags' labels come from the track's own lines, so boosting must not see those.
     tables = [
@@ -221,7 +216,7 @@ def _block_pairs(block: Block, features: Features) -> Pairs:
         track=block.index[row],
         name=np.r_[block.names, -1][column],
         prior=block.probability[row, column],
-        instances=np.column_stack([table[row, column] for table in tables]),
+        instances=np.column_stack([table[row[is_name], column[is_name]] for table in tables]),
         features={key: features[key][row, column] for key in own},
     )
 
@@ -238,18 +233,22 @@ def boosted_scores(
     pairs: Pairs, labelled: list[LabelledBags], tracks: Tracks, n_threads: int | None
 ) -> NDArray:
     """Step 2: each pair's log odds by one classifier for all names, or 0 for "no name"."""
+    has_name = pairs.name >= 0
+    scores = np.zeros(len(has_name), np.float32)
+    if not has_name.any():
+        return scores
+    track, name, prior = pairs.track[has_name], pairs.name[has_name], pairs.prior[has_name]
+    episodes = np.unique(tracks.episode[track])
     stride = 1 + len(tracks) // PARAMS.max_training_tracks
-    is_training = (pairs.name >= 0) & (tracks.episode[pairs.track] % stride == 0)
-    if not is_training.any():
-        is_training = pairs.name >= 0
-    if not is_training.any():
-        return np.zeros(len(pairs.track))
-    count = is_training.sum()
-    members, sizes = [np.arange(count)], [np.ones(count, np.int64)]
-    targets, weights = [pairs.prior[is_training]], [np.ones(count)]
+    training = np.flatnonzero(np.isin(tracks.episode[track], episodes[::stride]))
+    stop = name.max() + 1
+    keys = track[training] * stop + name[training]
+    training, keys = training[np.argsort(keys)], np.sort(keys)
 
-    stop = pairs.name.max() + 1
-    keys = (pairs.track * stop + pairs.name)[is_training]
+    # First come the unlabelled bags, of one pair each.
+    count = len(training)
+    members, sizes = [np.arange(count)], [np.ones(count, np.int64)]
+    targets, weights = [prior[training]], [np.ones(count)]
     for bags in labelled:
         wanted = bags.track * stop + bags.name
         row = np.searchsorted(keys, wanted).clip(max=count - 1)
@@ -262,7 +261,7 @@ def boosted_scores(
 
     offsets = offsets_of(np.concatenate(sizes))
     all_bags = Bags(
-        pairs.instances[is_training],
+        pairs.instances[training],
         np.concatenate(members),
         offsets,
         np.concatenate(targets).clip(0, 1),
@@ -277,7 +276,8 @@ def boosted_scores(
         n_threads=n_threads,
     )
     log_odds = 2 * stumps.scores(pairs.instances, n_threads=n_threads)[:, 0]  # Eq. 7
-    return np.where(pairs.name >= 0, log_odds.clip(-10, 10), 0)
+    scores[has_name] = log_odds.clip(-PARAMS.max_log_odds, PARAMS.max_log_odds)
+    return scores
 
 
 def probabilities(pairs: Pairs, scores: NDArray) -> NDArray:
@@ -338,10 +338,11 @@ def _beside_a_surer_namesake(
 
 def _people_of_names(faces: Faces, name: NDArray) -> NDArray:
     """(n,): a person for each named track. A "Nurse" in another episode, with another face, is another."""
-    named = np.flatnonzero(name >= 0)
+    # A role is a name in an episode. The tracks with no name are all in the first, whose key is -1.
     episode_count = len(faces.tracks.episodes)
-    keys, role = np.unique(name[named] * episode_count + faces.tracks.episode[named], return_inverse=True)
-    roles = faces.scorer[named].pooled(role, len(keys))
+    key_of_track = np.where(name >= 0, name * episode_count + faces.tracks.episode, -1)
+    keys, role = np.unique(key_of_track, return_inverse=True)
+    roles = faces.scorer.pooled(role, len(keys))
     person_of_role = np.arange(len(keys))
     # A name that a hint or a mention gave is one person's.
     is_given = np.isin(keys // episode_count, faces.given_name)
@@ -351,6 +352,4 @@ def _people_of_names(faces: Faces, name: NDArray) -> NDArray:
         elif len(rows) > 1:
             log_odds = roles[rows].log_odds(roles[rows]) - PARAMS.other_person_log_odds
             person_of_role[rows] = rows[link_tracks(log_odds, np.zeros_like(log_odds), roles.weights[rows])]
-    people = np.full(len(name), -1)
-    people[named] = person_of_role[role]
-    return people
+    return person_of_role[role]
