@@ -313,15 +313,10 @@ class Naming:
                     weights = self.example.weights[block.index] / np.sqrt(np.bincount(groups)[groups])
                     yield self.choices(block, block.speakers, evidence.vote_features(*tables), weights)
 
-    def prior_choices(self, blocks: list[evidence.Block]) -> Iterator[Choices]:
+    def prior_choices(self, earlier_passes: int) -> Iterator[Choices]:
+        blocks = evidence.after_passes(self.faces, self.blocks, len(self.names), earlier_passes)
         for block, features in evidence.next_pass(self.faces, blocks, len(self.names)):
             yield self.choices(block, block.names, features, self.example.weights[block.index])
-
-    def after_passes(self, count: int) -> list[evidence.Block]:
-        blocks = self.blocks
-        for _ in range(count):
-            blocks = evidence.damped_pass(self.faces, blocks, len(self.names))
-        return blocks
 
     def confidence_choices(self) -> Choices:
         pairs = namer.describe_pairs(self.faces, self.blocks, len(self.names))
@@ -344,9 +339,7 @@ def fit(examples: list[Example]) -> None:
     for each in namings:
         each.vote()
     for done in range(evidence.PARAMS.passes):
-        WEIGHTS["prior"] = fit_choices(
-            part for each in namings for part in each.prior_choices(each.after_passes(done))
-        )
+        WEIGHTS["prior"] = fit_choices(part for each in namings for part in each.prior_choices(done))
     WEIGHTS["confidence"] = fit_choices(each.confidence_choices() for each in namings)
 
 

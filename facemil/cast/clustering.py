@@ -4,7 +4,7 @@
 2. Within a block, tracks are linked into subclusters, by faces and context.
 3. The subclusters of all blocks are linked into clusters, by faces alone.
 
-No matrix spans more than a block, or a batch of subclusters with the clusters that they resemble.
+No matrix spans more than a block of tracks, or a batch of subclusters against the clusters so far.
 """
 
 from dataclasses import dataclass
@@ -38,23 +38,32 @@ def agglomerate(
 ) -> tuple[NDArray, NDArray]:
     """(n,) each: a track's cluster, and the probability that it belongs there.
 
-    With a `threshold`, this is plain average linkage on the faces, up to that cosine distance.
+    Reliable tracks count most in an average, and tracks on screen together stay apart. With a `threshold`,
+    only the faces' cosine distances are averaged, and groups merge up to that distance.
     """
     faces = PairScorer.of(tracks, threshold)
     clusters = np.arange(len(tracks))
     # Blocks would change the order of the merges, so a threshold uses them only when it must.
     if threshold is None or len(tracks) > PARAMS.batch_subclusters:
         for block in time_blocks(tracks):
-            gaps = time_gaps(tracks, block)
-            if threshold is None:
-                log_odds = pair_log_odds(tracks, faces, block, gaps) - PARAMS.subcluster_log_odds
-            else:
-                log_odds = faces[block].log_odds(faces[block])
-            conflicts = co_occurrence(gaps)
-            conflicts[constraints.forbidden(block, np.arange(len(block)), len(block))] = np.inf
-            clusters[block] = block[link_tracks(log_odds, conflicts, faces.weights[block])]
+            clusters[block] = block[link_block(tracks, faces, block, constraints, threshold is None)]
     clusters = _link_subclusters(clusters, faces, constraints)
     return clusters, _membership(clusters, faces)
+
+
+def link_block(
+    tracks: Tracks, faces: PairScorer, block: NDArray, constraints: Constraints, by_context: bool = True
+) -> NDArray:
+    """Step 2. (n,): for each of the tracks `block`, the first place in it of the same subcluster."""
+    gaps = time_gaps(tracks, block)
+    if by_context:
+        log_odds = pair_log_odds(tracks, faces, block, gaps) - PARAMS.subcluster_log_odds
+    else:
+        log_odds = faces[block].log_odds(faces[block])
+    conflicts = co_occurrence(gaps)
+    if len(constraints.cannot_link):
+        conflicts[constraints.forbidden(block, np.arange(len(block)), len(block))] = np.inf
+    return link_tracks(log_odds, conflicts, faces.weights[block])
 
 
 def link_tracks(log_odds: NDArray, conflicts: NDArray, weights: NDArray) -> NDArray:

@@ -58,8 +58,8 @@ def list_cast(
     if not callable(grouping):
         raise InputError(f"grouping must be a function, not {type(grouping).__name__}")
     is_hinted = _mask(len(tracks), [*hints.names, *np.ravel(hints.same)])
-    is_face = np.where(is_hinted, 1, face_probability(tracks) * is_described(tracks))
-    kept = (is_face >= PARAMS.min_face) & ~_mask(len(tracks), hints.ignored)
+    face_chance = np.where(is_hinted, 1, face_probability(tracks) * is_described(tracks))
+    kept = (face_chance >= PARAMS.min_face) & ~_mask(len(tracks), hints.ignored)
     labels = np.full(len(tracks), -1)
     names = np.full(len(tracks), "", object)
     confidence = np.zeros(len(tracks), np.float32)
@@ -81,17 +81,17 @@ def list_cast(
     # Clusters with one name are one person.
     cluster_of_name = {name: cluster for cluster, name in enumerate(name_of_cluster) if name}
     people = np.array([cluster_of_name.get(name, cluster) for cluster, name in enumerate(name_of_cluster)])
-    is_clear = is_hinted[kept] | is_clear_face(faces, is_face[kept])
+    is_clear = is_hinted[kept] | is_clear_face(faces, face_chance[kept])
     is_person = np.bincount(clusters, is_clear)[clusters] > 0
     labels[kept] = np.where(is_person, people[clusters], -1)
     names[kept] = np.where(is_person, name_of_cluster[clusters], "")
-    confidence[kept] = membership * is_face[kept] * is_person
+    confidence[kept] = membership * face_chance[kept] * is_person
     return Cast.ranked(labels, names, confidence, tracks.seconds)
 
 
-def is_clear_face(tracks: Tracks, is_face: NDArray) -> NDArray:
+def is_clear_face(tracks: Tracks, face_chance: NDArray) -> NDArray:
     """(n,) bool: which tracks could be a person on their own, given their `face_probability`."""
-    return (is_face >= PARAMS.sure_face) & (reliability(tracks) >= PARAMS.min_reliability)
+    return (face_chance >= PARAMS.sure_face) & (reliability(tracks) >= PARAMS.min_reliability)
 
 
 def check_threshold(threshold: float | None) -> None:

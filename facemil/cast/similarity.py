@@ -54,8 +54,12 @@ TERMS = 6  # columns of a scorer's row after the embedding
 class PairScorer:
     """The faces' log odds, for some tracks or some groups of tracks.
 
-    The log odds are a weighted dot product of two rows. So the mean row of a group gives the group's mean
-    log odds with anything else, and no matrix of all pairs is needed.
+    For two tracks with reliabilities r and s, and with fitted weights w:
+
+        log odds = w0 + sqrt(r s) (w1 similarity + w2 mean baseline) + w3 r s + w4 (r s)^2
+
+    That is a weighted dot product of two rows. So the mean row of a group gives its mean log odds
+    with anything else, and no matrix of all pairs is needed.
     """
 
     rows: NDArray  # (n, dimensions + TERMS) float32: the embedding, and terms of the reliability and baseline

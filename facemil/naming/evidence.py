@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facemil._arrays import group_sums
-from facemil.cast import clustering
+from facemil.cast.clustering import link_block
+from facemil.cast.constraints import Constraints
 from facemil.cast.fitted import WEIGHTS, Features, softmax, weighted_sum
 from facemil.cast.similarity import PairScorer, co_occurrence, episode_blocks, pair_log_odds, time_gaps
 from facemil.tracks import Tracks
@@ -28,7 +29,6 @@ class EvidenceParams:
     """The numbers that shape the features. They were set by hand; the features' weights are fitted."""
 
     passes: int = 2  # of step 2
-    damping: float = 0.3  # the share of the old probabilities that a pass keeps
     nearby_seconds: float = 30.0  # over which another track's weight in a mean fades to 1/e
     far_weight: float = 0.05  # the weight that is left at any distance, and in other blocks
     max_outside_weight: float = 10.0  # of a name's tracks in other blocks: more make its mean no better
@@ -55,7 +55,8 @@ class Faces(NamedTuple):
 
     tracks: Tracks
     scorer: PairScorer
-    is_face: NDArray  # a probability
+    constraints: Constraints
+    face_probability: NDArray
     given_name: NDArray  # a name's number, from a hint or from mentions; -1 for none
 
 
@@ -83,11 +84,8 @@ def first_votes(faces: Faces, index: NDArray, speakers: NDArray, lines: Lines) -
     """Step 1, for the tracks `index` of one episode, with the rising `speakers` and the `lines` of it."""
     blocks = []
     for block in episode_blocks(faces.tracks, index):
-        gaps = time_gaps(faces.tracks, block)
-        log_odds = pair_log_odds(faces.tracks, faces.scorer, block, gaps)
-        log_odds -= clustering.PARAMS.subcluster_log_odds
-        leaders = clustering.link_tracks(log_odds, co_occurrence(gaps), faces.scorer.weights[block])
-        leaders, subcluster = np.unique(leaders, return_inverse=True)
+        first_members = link_block(faces.tracks, faces.scorer, block, faces.constraints)
+        leaders, subcluster = np.unique(first_members, return_inverse=True)
 
         spoken, silent = _line_tables(block, speakers, lines)
         pooled = (group_sums(table, subcluster, len(leaders)) for table in (spoken, silent))
@@ -149,8 +147,8 @@ def _with_names(block: Block, names: NDArray) -> Block:
 def _with_given_names(table: NDArray, block: Block, faces: Faces) -> NDArray:
     """A table of probabilities, in which each track that was given a name has that name for certain."""
     given = faces.given_name[block.index, None]
-    is_given = np.where(given >= 0, given == np.r_[block.names, -1], table)
-    return is_given.astype(np.float32)
+    is_that_name = given == np.append(block.names, -1)
+    return np.where(given >= 0, is_that_name, table).astype(np.float32)
 
 
 def next_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> Iterator[tuple[Block, Features]]:
@@ -164,15 +162,11 @@ def next_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> Iterato
         yield replace(block, probability=_with_given_names(probability, block, faces)), features
 
 
-def damped_pass(faces: Faces, blocks: Sequence[Block], name_count: int) -> list[Block]:
-    """The blocks, most of the way to their next probabilities. All tracks move at once, and may swing."""
-    moved = []
-    for old, (new, _) in zip(blocks, next_pass(faces, blocks, name_count), strict=True):
-        before = _with_names(old, new.names).probability
-        moved.append(
-            replace(new, probability=PARAMS.damping * before + (1 - PARAMS.damping) * new.probability)
-        )
-    return moved
+def after_passes(faces: Faces, blocks: list[Block], name_count: int, passes: int) -> list[Block]:
+    """The blocks after step 2 has been done `passes` times."""
+    for _ in range(passes):
+        blocks = [block for block, _ in next_pass(faces, blocks, name_count)]
+    return blocks
 
 
 def _name_faces(faces: Faces, blocks: Sequence[Block], name_count: int) -> NameFaces:
@@ -188,7 +182,7 @@ def _name_faces(faces: Faces, blocks: Sequence[Block], name_count: int) -> NameF
 
 def _member_weights(faces: Faces, block: Block) -> NDArray:
     """(n, names): how much each track stands for each name. The square favours the sure tracks."""
-    weights = faces.scorer.weights[block.index] * faces.is_face[block.index]
+    weights = faces.scorer.weights[block.index] * faces.face_probability[block.index]
     return (weights[:, None] * block.probability[:, :-1] ** 2).astype(np.float32)
 
 
@@ -214,7 +208,7 @@ def _name_features(faces: Faces, block: Block, everywhere: NameFaces) -> Feature
     outside = _mean_faces(faces, outside_sums, everywhere.weights[block.names] - members.sum(axis=0))
     known = _Known(
         members=members,
-        shares=(faces.is_face[block.index, None] * block.probability).astype(np.float32),
+        shares=(faces.face_probability[block.index, None] * block.probability).astype(np.float32),
         outside=np.clip(outside.weights, 0, PARAMS.max_outside_weight),
     )
 
@@ -237,6 +231,7 @@ def _name_features(faces: Faces, block: Block, everywhere: NameFaces) -> Feature
     pooled_mean = known.mean(*pooled_log_odds, (averaging @ nearness) * ~is_member)[block.subcluster]
     pooled_closest = known.closest(*pooled_log_odds, ~is_member)[block.subcluster]
 
+    beside = co_occurs @ block.probability[:, :-1]
     is_speaker = np.arange(len(block.names)) < len(block.speakers)
     of_names = {
         "mean log odds": mean,
@@ -244,14 +239,14 @@ def _name_features(faces: Faces, block: Block, everywhere: NameFaces) -> Feature
         "closest log odds": closest[:, :-1],
         "subcluster's mean log odds": pooled_mean,
         "subcluster's closest log odds": pooled_closest[:, :-1],
-        "on screen together": np.minimum(co_occurs @ block.probability[:, :-1], 1),
+        "on screen together": np.minimum(beside, 1),
+        "subcluster's on screen together": np.log1p(is_member @ beside)[block.subcluster],
         "silent in the episode": ~is_speaker * (len(block.speakers) > 0),
     }
     of_no_name = {
         "no name": np.ones((1, 1)),
         "no name, reliability": np.sqrt(scorer.weights[:, None]),
-        "no name, log face probability": np.log(faces.is_face[block.index, None]),
-        "no name, log subcluster size": np.log(is_member.sum(axis=1))[block.subcluster, None],
+        "no name, log face probability": np.log(faces.face_probability[block.index, None]),
         "no name, closest log odds": closest[:, -1:],
         "no name, subcluster's closest log odds": pooled_closest[:, -1:],
     }

@@ -58,7 +58,6 @@ class NamerParams:
 PARAMS = NamerParams()
 NO_FIT = "its dialogue fits the faces and lips no better than chance, at any shift, so it gave no names"
 MEAN_FEATURES = ("mean log odds", "mean face log odds", "subcluster's mean log odds")
-TRACK_FEATURES = ("no name, reliability", "no name, log subcluster size")
 CLOSEST_FEATURES = ("closest log odds", "subcluster's closest log odds")
 
 Namer = Callable[[Tracks, SpokenEpisodes, Cast, Hints, int | None], Cast]
@@ -83,12 +82,12 @@ def name_people(
     names = sorted({*given, *(name for each in episodes for name in each.dialogue.names)} - {""})
     cast = replace(cast, candidates=mentioned.candidates)
     faces = known_faces(tracks, cast, hints, name_numbers(given, names))
-    if not names or not faces.is_face.any():
+    if not names or not faces.face_probability.any():
         return cast
     pairs = describe_pairs(faces, first_votes(faces, episodes, names), len(names))
     bags = [*line_bags(episodes, names), mention_bags(mentioned, names)]
     probability = probabilities(pairs, boosted_scores(pairs, bags, tracks, n_threads))
-    named = _named_cast(faces, pairs, probability, names, cast, Constraints.of(tracks, hints))
+    named = _named_cast(faces, pairs, probability, names, cast)
 
     # A face can be no surer of a mentioned name than the mentions are.
     caps = [mentioned.probability.get(name, 1.0) for name in named.names]
@@ -156,13 +155,13 @@ def _speakers(episode: SpokenEpisode, labels: NDArray) -> NDArray:
 
 def known_faces(tracks: Tracks, cast: Cast, hints: Hints, given_name: NDArray) -> Faces:
     """What is known before naming. A track that must stay nobody's has no probability of being a face."""
-    is_face = face_probability(tracks) * is_described(tracks)
-    is_face[cast.names != ""] = 1
+    face_chance = face_probability(tracks) * is_described(tracks)
+    face_chance[cast.names != ""] = 1
     # A clear face with no person was set aside on purpose. A doubtful one may still find its name.
-    is_set_aside = (cast.labels < 0) & listing.is_clear_face(tracks, is_face)
+    is_set_aside = (cast.labels < 0) & listing.is_clear_face(tracks, face_chance)
     is_set_aside[np.array(hints.ignored, np.int64)] = True
-    is_face[is_set_aside | (is_face < PARAMS.min_face)] = 0
-    return Faces(tracks, PairScorer.of(tracks), is_face, given_name)
+    face_chance[is_set_aside | (face_chance < PARAMS.min_face)] = 0
+    return Faces(tracks, PairScorer.of(tracks), Constraints.of(tracks, hints), face_chance, given_name)
 
 
 def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> list[Block]:
@@ -177,14 +176,13 @@ def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> lis
             speaking = name_numbers(named[id].dialogue.names, names)
             spoken = seen.weight * seen.speaks
             lines = Lines(index[seen.track], speaking[speaker], spoken, seen.weight - spoken)
-        blocks += evidence.first_votes(faces, index[faces.is_face[index] > 0], speaking, lines)
+        blocks += evidence.first_votes(faces, index[faces.face_probability[index] > 0], speaking, lines)
     return blocks
 
 
 def describe_pairs(faces: Faces, blocks: list[Block], name_count: int) -> Pairs:
     """Step 1: the pairs of all blocks."""
-    for _ in range(evidence.PARAMS.passes - 1):
-        blocks = evidence.damped_pass(faces, blocks, name_count)
+    blocks = evidence.after_passes(faces, blocks, name_count, evidence.PARAMS.passes - 1)
     parts = [_block_pairs(*each) for each in evidence.next_pass(faces, blocks, name_count)]
     return Pairs(
         track=np.concatenate([part.track for part in parts]),
@@ -208,8 +206,9 @@ def _block_pairs(block: Block, features: Features) -> Pairs:
         *(_lead(features[key]) for key in MEAN_FEATURES + CLOSEST_FEATURES),
         *(features[key] - features[f"no name, {key}"][:, -1:] for key in CLOSEST_FEATURES),
         features["on screen together"],
+        features["subcluster's on screen together"],
         features["silent in the episode"],
-        *(np.broadcast_to(features[key][:, -1:], is_tried.shape) for key in TRACK_FEATURES),
+        np.broadcast_to(features["no name, reliability"][:, -1:], is_tried.shape),
     ]
     own = ("own lines", "no name", "no name, reliability", "no name, log face probability")
     return Pairs(
@@ -238,9 +237,8 @@ def boosted_scores(
     if not has_name.any():
         return scores
     track, name, prior = pairs.track[has_name], pairs.name[has_name], pairs.prior[has_name]
-    episodes = np.unique(tracks.episode[track])
-    stride = 1 + len(tracks) // PARAMS.max_training_tracks
-    training = np.flatnonzero(np.isin(tracks.episode[track], episodes[::stride]))
+    episode = tracks.episode[track]
+    training = np.flatnonzero(np.isin(episode, _training_episodes(tracks, episode, labelled)))
     stop = name.max() + 1
     keys = track[training] * stop + name[training]
     training, keys = training[np.argsort(keys)], np.sort(keys)
@@ -280,16 +278,24 @@ def boosted_scores(
     return scores
 
 
+def _training_episodes(tracks: Tracks, episode_of_pair: NDArray, labelled: list[LabelledBags]) -> NDArray:
+    """Evenly spaced episodes with `max_training_tracks` in all, from those that have bags if any do."""
+    episodes = np.unique(episode_of_pair)
+    with_bags = np.intersect1d(episodes, np.concatenate([tracks.episode[bags.track] for bags in labelled]))
+    if len(tracks) > PARAMS.max_training_tracks and len(with_bags):
+        episodes = with_bags
+    track_count = np.isin(tracks.episode, episodes).sum()
+    return episodes[:: 1 + track_count // PARAMS.max_training_tracks]
+
+
 def probabilities(pairs: Pairs, scores: NDArray) -> NDArray:
     """Step 3: the probability of each pair. Those of one track add up to 1."""
     odds = np.exp(weighted_sum(pairs.features | {"boosted log odds": scores}, WEIGHTS["confidence"]))
     return odds / np.bincount(pairs.track, odds)[pairs.track]
 
 
-def _named_cast(
-    faces: Faces, pairs: Pairs, probability: NDArray, names: list[str], cast: Cast, constraints: Constraints
-) -> Cast:
-    """Step 4."""
+def _named_cast(faces: Faces, pairs: Pairs, probability: NDArray, names: list[str], cast: Cast) -> Cast:
+    """Step 4. `cast` has the clusters, and the names that must stand."""
     name = np.full(len(cast.labels), -1)
     confidence = np.zeros(len(cast.labels))
     best = group_best(probability, pairs.track)
@@ -298,42 +304,57 @@ def _named_cast(
     is_unsure = (name >= 0) & (confidence < PARAMS.min_confidence)
     name[is_unsure] = -1
 
-    # A person whom a hint is about stays whole, under the name of their surest track.
-    is_bound = np.isin(cast.labels, cast.labels[constraints.hinted()]) & (cast.labels >= 0)
-    bound = np.flatnonzero(is_bound)
-    _, person = np.unique(cast.labels[bound], return_inverse=True)
-    surest = bound[group_best((confidence + (name >= 0))[bound], person)][person]
-    name[bound], confidence[bound] = name[surest], confidence[surest]
+    has_cluster = cast.labels >= 0
+    is_hinted = has_cluster & np.isin(cast.labels, cast.labels[faces.constraints.hinted()])
+    deciding = _deciding_tracks(cast.labels, is_hinted, name, confidence)
+    name, confidence = name[deciding], confidence[deciding]
+    was_named = cast.names != ""
+    name[was_named] = faces.given_name[was_named]
+    confidence[was_named] = cast.confidence[was_named]
 
-    stands = cast.names != ""
-    name[stands] = faces.given_name[stands]
-    confidence[stands] = cast.confidence[stands]
-    rank = confidence + is_bound + stands
-    for one, other in constraints.cannot_link[name[constraints.cannot_link[:, 0]] >= 0].tolist():
-        if name[one] == name[other]:
-            weaker = min(one, other, key=rank.__getitem__)
-            name[cast.labels == cast.labels[weaker]] = -1
-    overruled = _beside_a_surer_namesake(name, rank, cast.labels, constraints.co_occurring)
-    name[overruled[~stands[overruled]]] = -1
-
+    # Each track's place in the order of precedence: given names, then hinted people, then confidence.
+    precedence = np.argsort(np.lexsort((confidence, is_hinted, was_named)))
+    name[_loses_name(name, precedence, cast.labels, faces.constraints) & ~was_named] = -1
     is_named = name >= 0
-    groups = cast.labels.copy()
-    groups[is_named] = groups.max(initial=0) + 1 + _people_of_names(faces, name)[is_named]
-    # What is left of a named person's cluster may or may not be that person, and is no one new.
-    named_share = np.bincount(cast.labels + 1, is_named) / np.bincount(cast.labels + 1).clip(1)
-    groups[~is_named & ~is_bound & is_unsure & (named_share[cast.labels + 1] > 0.5)] = -1
-    confidence = np.where(is_named, confidence, cast.confidence * (groups >= 0))
-    return Cast.ranked(groups, np.array([*names, ""], object)[name], confidence, faces.tracks.seconds)
+
+    people = cast.labels.copy()
+    people[is_named] = people.max() + 1 + _people_of_names(faces, name)[is_named]
+    # An unsure track in a mostly named cluster may or may not be that person, but is nobody new.
+    _, cluster = np.unique(cast.labels, return_inverse=True)
+    named_share = np.bincount(cluster, is_named) / np.bincount(cluster)
+    people[is_unsure & ~is_named & ~is_hinted & (named_share[cluster] > 0.5)] = -1
+    confidence = np.where(is_named, confidence, cast.confidence * (people >= 0))
+    return Cast.ranked(people, np.array([*names, ""], object)[name], confidence, faces.tracks.seconds)
 
 
-def _beside_a_surer_namesake(
-    name: NDArray, rank: NDArray, clusters: NDArray, co_occurring: NDArray
-) -> NDArray:
-    """The tracks on screen with a surer one of the same name. Within a cluster, that is a mirror."""
-    first, second = co_occurring.T
-    is_mirror = (clusters[first] == clusters[second]) & (clusters[first] >= 0)
-    clashes = (name[first] == name[second]) & (name[first] >= 0) & ~is_mirror
-    return np.where(rank[first] < rank[second], first, second)[clashes]
+def _deciding_tracks(clusters: NDArray, is_hinted: NDArray, name: NDArray, confidence: NDArray) -> NDArray:
+    """(n,): the track whose name each track takes. A hinted cluster stays whole, under its surest name."""
+    deciding = np.arange(len(clusters))
+    hinted = np.flatnonzero(is_hinted)
+    _, cluster = np.unique(clusters[hinted], return_inverse=True)
+    name_confidence = np.where(name >= 0, confidence, 0)
+    surest = hinted[group_best(name_confidence[hinted], cluster)]
+    deciding[hinted] = surest[cluster]
+    return deciding
+
+
+def _loses_name(name: NDArray, precedence: NDArray, clusters: NDArray, constraints: Constraints) -> NDArray:
+    """(n,) bool: the tracks that cannot be the same person as a track of their name that takes precedence."""
+
+    def weaker(track_pairs: NDArray) -> NDArray:
+        first, second = track_pairs.T
+        share_a_name = (name[first] == name[second]) & (name[first] >= 0)
+        return np.where(precedence[first] < precedence[second], first, second)[share_a_name]
+
+    loses = np.zeros(len(name), bool)
+    loses[weaker(constraints.cannot_link)] = True
+    loses |= np.isin(clusters, clusters[loses & (clusters >= 0)])
+
+    # Two tracks of one cluster are on screen together only in a mirror or a split screen.
+    first, second = clusters[constraints.co_occurring].T
+    is_mirror = (first == second) & (first >= 0)
+    loses[weaker(constraints.co_occurring[~is_mirror])] = True
+    return loses
 
 
 def _people_of_names(faces: Faces, name: NDArray) -> NDArray:

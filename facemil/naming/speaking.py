@@ -23,14 +23,16 @@ from facemil.tracks import Tracks
 
 @dataclass(frozen=True)
 class SpeakingParams:
-    """The numbers around the fitted model. They were set by hand; `benchmarks/chance.py` checks the rest."""
+    """The numbers around the fitted model. They were set by hand; `benchmarks/stability.py` checks them."""
 
     lips_prior_count: float = 2  # measurements of middling motion that each sighting is taken to have
     full_line_seconds: float = 3.0  # of a line, beyond which it is no better evidence
-    # The test against chance. A turn is a change of speaker to somebody who has spoken before.
+    # The test against chance. A return is a change of speaker to somebody who has spoken before.
     shifted_copies: int = 40
-    min_turns: int = 8  # with fewer, right dialogue may fit no better than its copies, so there is no test
-    fit_for_each_root_turn: float = 0.65  # standard deviations that a fit needs, times the root of the turns
+    min_returns: int = 8  # with fewer, right dialogue may fit no better than its copies, so there is no test
+    fit_for_each_root_return: float = (
+        0.65  # standard deviations that a fit needs, times the root of the returns
+    )
     max_needed_fit: float = 4.0  # standard deviations
     plain_likeness: float = 0.3  # between the faces seen at one speaker's lines, which needs no test
 
@@ -129,7 +131,7 @@ class Contest(NamedTuple):
     track: NDArray
     line: NDArray
     seconds: NDArray
-    is_face: NDArray  # a probability
+    face_probability: NDArray
     features: Features
     rivals: NDArray  # (2, pairs): sightings of one line that share some time. Each is its own rival too
     shared: NDArray  # (pairs,): that time, as a share of the first's
@@ -156,12 +158,14 @@ class Contest(NamedTuple):
             "log relative height": np.log(height / tallest_rival),
             "reliability": reliability(tracks)[track],
         }
-        is_face = face_probability(tracks)[track]
-        return cls(track, line, end - start, is_face, features, rivals, shared_seconds / (end - start)[first])
+        of_faces = face_probability(tracks)[track]
+        return cls(
+            track, line, end - start, of_faces, features, rivals, shared_seconds / (end - start)[first]
+        )
 
     def probabilities(self, weights: Weights) -> NDArray:
         """For each sighting, the probability that it is the speaker. An unseen speaker has odds of 1."""
-        odds = self.is_face * np.exp(weighted_sum(self.features, weights))
+        odds = self.face_probability * np.exp(weighted_sum(self.features, weights))
         first, second = self.rivals
         return odds / (1 + np.bincount(first, self.shared * odds[second], len(odds)))
 
@@ -201,8 +205,8 @@ def fits_the_picture(episode: SpokenEpisode) -> bool:
     lines, line = np.unique(seen.line, return_inverse=True)
     speaker_of_line = np.zeros(len(lines), np.int64)
     speaker_of_line[line] = speaker
-    turns = np.count_nonzero(np.diff(speaker_of_line)) + 1 - len(np.unique(speaker))
-    if turns < PARAMS.min_turns:
+    returns = np.count_nonzero(np.diff(speaker_of_line)) + 1 - len(np.unique(speaker))
+    if returns < PARAMS.min_returns:
         return True
 
     faces = track_embeddings(episode.tracks)
@@ -219,7 +223,7 @@ def fits_the_picture(episode: SpokenEpisode) -> bool:
         return True
     shifts = np.unique(np.linspace(2, len(lines) - 2, PARAMS.shifted_copies).astype(int))
     by_chance = [_likeness(np.roll(is_speaker, shift, axis=1), face_of_line) for shift in shifts]
-    needed = min(PARAMS.fit_for_each_root_turn * np.sqrt(turns), PARAMS.max_needed_fit)
+    needed = min(PARAMS.fit_for_each_root_return * np.sqrt(returns), PARAMS.max_needed_fit)
     return bool(likeness >= np.mean(by_chance) + needed * np.std(by_chance))
 
 

@@ -173,6 +173,20 @@ def test_hints_that_two_tracks_differ_outrank_the_dialogue():
     assert cast.labels[one] != cast.labels[other] and cast.names[one] != cast.names[other]
 
 
+def test_a_hint_about_doubtful_tracks_costs_no_other_doubtful_track_its_name():
+    tracks, dialogue, people = play()
+    one, other = np.flatnonzero(people == 0)[:2]
+    third = np.flatnonzero(people == 1)[0]
+    cast = list_cast(tracks)
+    cast.labels[[one, other, third]] = -1
+    quality = tracks.quality.copy()
+    quality[[one, other, third]] = 0.1
+    named = name_tracks(
+        replace(tracks, quality=quality), dialogue, cast=cast, hints=Hints(different=[(one, other)])
+    )
+    assert sorted(named.names[[one, other]]) == ["", "Ann"] and named.names[third] == "Bo"
+
+
 def test_no_tracks_get_no_names():
     tracks, dialogue, _ = play()
     assert name_tracks(tracks.take([]), dialogue).names.tolist() == []
