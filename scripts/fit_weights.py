@@ -76,7 +76,8 @@ def examples_of(run: Run, is_real: bool, is_original: bool) -> Iterator[Example]
         no_lips = replace(run.tracks, lips=run.tracks.lips * np.nan)
         yield Example(run, no_lips, run.dialogues, is_real, 0.3 * weights)
         if len(run.dialogues) > 1:
-            yield Example(run, run.tracks, dict([*run.dialogues.items()][::2]), is_real, 0.3 * weights)
+            every_other = dict([*run.dialogues.items()][::2])
+            yield Example(run, run.tracks, every_other, is_real, 0.3 * weights)
 
 
 def fit_choices(parts: Iterable[Choices], ridge: float = 1.0) -> dict[str, float]:
@@ -218,10 +219,10 @@ def fit_gallery(runs: list[Run]) -> dict[str, float]:
         for other in runs:
             if other.tracks.episodes != run.tracks.episodes:
                 names, albums = zip(*albums_of(other), strict=True)
-                log_odds = listing.gallery_log_odds(run.tracks.take(tracks), clusters[tracks], albums)
+                best, log_odds = listing.gallery_matches(run.tracks.take(tracks), clusters[tracks], albums)
                 for cluster in np.unique(clusters[run.is_face & (clusters >= 0)]):
-                    if names[log_odds[cluster].argmax()] not in run.names[clusters == cluster]:
-                        highest = max(highest, log_odds[cluster].max())
+                    if names[best[cluster]] not in run.names[clusters == cluster]:
+                        highest = max(highest, log_odds[cluster])
     return {"margin": highest + GALLERY_SAFETY}
 
 
@@ -243,6 +244,7 @@ def fit_descriptors(runs: list[Run], rendered: list[Run]) -> None:
         weights["face"] = fit_face(with_rendered, None)
         parts = [pair_choices(run, has_bodies=run in own) for run in with_rendered]
         weights["pair"] = fit_choices(parts, ridge=0.3)
+        weights["gallery"] = {"margin": 0.0}
         weights["gallery"] = fit_gallery(own)
         if space.startswith("sface"):
             WEIGHTS["descriptors"][OTHER_DESCRIPTOR] = {
@@ -287,12 +289,8 @@ class Naming:
         self.episodes = spoken_episodes(example.tracks, example.dialogues)
         self.names = sorted({name for episode in self.episodes for name in episode.dialogue.names})
         self.truth = np.array([self.names.index(n) if n in self.names else -1 for n in example.run.names])
-        nobody_named = facemil.Cast(
-            np.zeros(len(self.truth), int), np.full(len(self.truth), "", object), None
-        )
-        self.faces = namer.known_faces(
-            example.tracks, nobody_named, facemil.Hints(), np.full(len(self.truth), -1)
-        )
+        cast = facemil.Cast(np.zeros(len(self.truth), int), np.full(len(self.truth), "", object), None)
+        self.faces = namer.known_faces(example.tracks, cast, facemil.Hints(), np.full(len(self.truth), -1))
         self.vote()
 
     def vote(self) -> None:
@@ -320,7 +318,7 @@ class Naming:
 
     def confidence_choices(self) -> Choices:
         pairs = namer.describe_pairs(self.faces, self.blocks, len(self.names))
-        bags = line_bags(self.episodes, self.names)
+        bags = line_bags(self.episodes, self.names, self.faces.face_probability > 0)
         features = pairs.features | {
             "boosted log odds": namer.boosted_scores(pairs, bags, self.faces.tracks, 1)
         }

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from facemil._arrays import numbers, unit
 from facemil.cast.clustering import agglomerate
 from facemil.cast.constraints import Constraints
-from facemil.cast.fitted import descriptor_weights
 from facemil.cast.reliability import face_probability, is_described, reliability
 from facemil.cast.result import Cast, Hints
-from facemil.cast.similarity import PairScorer
+from facemil.cast.similarity import PairScorer, best_matches
 from facemil.errors import InputError
 from facemil.tracks import Tracks
 
@@ -25,7 +24,6 @@ class ListingParams:
     min_face: float = 0.5  # for a track to be grouped: more likely a face than not
     sure_face: float = 0.9  # for one track of a cluster at least, since props resemble each other
     min_reliability: float = 0.4  # for that same track: a poorer face could be anybody's
-    gallery_log_odds: float = 3.0  # that a photograph needs with a cluster, over 1 plus the cluster's weight
 
 
 PARAMS = ListingParams()
@@ -141,34 +139,27 @@ def _match_gallery(
 ) -> NDArray:
     """The `names` of the clusters, with those added that the gallery gives. The best matches go first."""
     gallery_names = list(hints.gallery)
-    log_odds = gallery_log_odds(tracks, clusters, hints.gallery.values(), threshold)
-    leads = log_odds.max(axis=1)
-    if threshold is None:
-        leads -= descriptor_weights(tracks.space, "gallery")["margin"]
-
+    best, log_odds = gallery_matches(tracks, clusters, hints.gallery.values(), threshold)
     rivals = clusters[np.vstack([constraints.co_occurring, constraints.cannot_link])]
     rivals = np.unique(np.vstack([rivals, rivals[:, ::-1]]), axis=0)
     names = names.copy()
-    matched = np.flatnonzero((leads > 0) & (names == ""))
-    for cluster in matched[np.argsort(-leads[matched], kind="stable")]:
-        name = gallery_names[log_odds[cluster].argmax()]
+    matched = np.flatnonzero((log_odds > 0) & (names == ""))
+    for cluster in matched[np.argsort(-log_odds[matched], kind="stable")]:
+        name = gallery_names[best[cluster]]
         first, stop = np.searchsorted(rivals[:, 0], [cluster, cluster + 1])
         if name not in names[rivals[first:stop, 1]]:
             names[cluster] = name
     return names
 
 
-def gallery_log_odds(
+def gallery_matches(
     tracks: Tracks, clusters: NDArray, albums: Iterable[NDArray], threshold: float | None = None
-) -> NDArray:
-    """(clusters, albums): how well each album, a person's (photographs, dimensions), matches each cluster."""
+) -> tuple[NDArray, NDArray]:
+    """`best_matches` for each cluster, among `albums` that each hold a person's (photographs, dimensions)."""
     albums = [numbers(np.atleast_2d(album), "gallery", 2) for album in albums]
     if any(album.shape[1] != tracks.features.shape[1] for album in albums):
         raise InputError("the gallery's embeddings must come from the same descriptor as the tracks'")
     pooled = PairScorer.of(tracks, threshold).pooled(clusters, clusters.max() + 1)
     mean_faces = np.array([unit(album).mean(axis=0) for album in albums])
-    log_odds = pooled.log_odds(pooled.of_photographs(mean_faces))
-    if threshold is None:
-        # Most of a gallery may be absent, and a small cluster resembles one of them by chance more often.
-        log_odds -= PARAMS.gallery_log_odds / (1 + pooled.weights[:, None])
-    return np.where(pooled.weights[:, None] > 0, log_odds, -np.inf)
+    best, log_odds = best_matches(pooled, pooled.of_photographs(mean_faces), tracks.space)
+    return best, np.where(pooled.weights > 0, log_odds, -np.inf)

@@ -16,7 +16,7 @@ from facemil.cast._linkage import add_rows
 from facemil.cast.constraints import inner_times
 from facemil.cast.fitted import Features, descriptor_weights, is_fitted, weighted_sum
 from facemil.cast.reliability import reliability
-from facemil.tracks import Tracks
+from facemil.tracks import Space, Tracks
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,7 @@ class SimilarityParams:
     cohort_percentile: float = 25  # of those similarities: low enough to be a stranger's
     baseline_margin: float = 0.1  # by which a baseline may exceed the similarity of co-occurring tracks
     prior_co_occurring_pairs: float = 10  # with a similarity of 0, that each block is taken to have
+    small_cluster_log_odds: float = 3.0  # over 1 plus its weight: it matches a stranger by chance more often
     # The rest serve descriptors that have no fitted weights.
     sample_tracks: int = 1500  # from which the threshold is estimated
     threshold_place: float = 0.55  # between one person's distance (0) and that of strangers (1)
@@ -136,6 +137,20 @@ class PairScorer:
         with_itself = np.einsum("ij,ij,j->i", self.rows, self.rows, self.coefficients)
         total = with_group * groups.weights - with_itself * self.weights
         return total / np.maximum(groups.weights - self.weights, 1e-3)
+
+
+def best_matches(clusters: PairScorer, people: PairScorer, space: Space) -> tuple[NDArray, NDArray]:
+    """(clusters,) each: the row of the most alike of some known `people`, and the log odds of that match.
+
+    Most of the people may be absent, so the odds are less the fitted margin that a stranger can reach.
+    """
+    best = np.zeros(len(clusters), np.int64)
+    log_odds = np.zeros(len(clusters), np.float32)
+    for batch in batches(np.arange(len(clusters)), PARAMS.block_tracks):
+        table = clusters[batch].log_odds(people)
+        best[batch], log_odds[batch] = table.argmax(axis=1), table.max(axis=1)
+    log_odds -= PARAMS.small_cluster_log_odds / (1 + clusters.weights)
+    return best, log_odds - descriptor_weights(space, "gallery")["margin"]
 
 
 def track_embeddings(tracks: Tracks, spare_columns: int = 0) -> NDArray:

@@ -47,15 +47,18 @@ def name_numbers(some_names: Iterable[str], names: list[str]) -> NDArray:
     return np.array([bisect(names, name) - 1 for name in some_names], np.int64)
 
 
-def line_bags(episodes: SpokenEpisodes, names: list[str]) -> list[LabelledBags]:
-    """For each episode that names its speakers, a bag for each line during which a face is on screen."""
-    return [_line_bags(episode, names) for episode in episodes.named()]
+def line_bags(episodes: SpokenEpisodes, names: list[str], is_tried: NDArray) -> list[LabelledBags]:
+    """For each episode that names its speakers, a bag for each line during which a face is on screen.
+
+    `is_tried` says of each track whether it can be named. If the speaker cannot, the bag's target is low.
+    """
+    return [_line_bags(episode, names, is_tried[episode.index]) for episode in episodes.named()]
 
 
-def _line_bags(episode: SpokenEpisode, names: list[str]) -> LabelledBags:
+def _line_bags(episode: SpokenEpisode, names: list[str], is_tried: NDArray) -> LabelledBags:
     seen, speaker = episode.named_sightings()
     lines, bag = np.unique(seen.line, return_inverse=True)
-    speaker_is_seen = np.bincount(bag, seen.speaks, len(lines))
+    speaker_is_seen = np.bincount(bag, seen.speaks * is_tried[seen.track], len(lines))
     order = np.argsort(bag, kind="stable")
     return LabelledBags(
         bag=bag[order],

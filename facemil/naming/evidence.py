@@ -1,9 +1,10 @@
 """The evidence for giving each name to each track, and a prior probability from it.
 
-1. Each subcluster votes, with the lines that its tracks are seen to speak.
+1. Each subcluster votes, with the lines that its tracks are seen to speak. In an episode where a name has
+   no line, a cluster votes for it if it looks like those who speak its lines elsewhere.
 2. Each track is compared with the *other* tracks that probably have each name: by face, by context, and by
    whether they are on screen together. A fitted model adds its own lines, and gives new probabilities.
-3. Step 2 is repeated, so that names reach the dark and turned faces, and the episodes with no dialogue.
+3. Step 2 is repeated, so that names reach the dark and turned faces.
 
 The work is done a block of tracks at a time. Other blocks count through each name's mean face.
 A table has a row for each track of a block, a column for each of its names, and a last one for "no name".
@@ -16,11 +17,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facemil._arrays import group_sums
+from facemil._arrays import group_sums, sigmoid
 from facemil.cast.clustering import link_block
 from facemil.cast.constraints import Constraints
 from facemil.cast.fitted import WEIGHTS, Features, softmax, weighted_sum
-from facemil.cast.similarity import PairScorer, co_occurrence, episode_blocks, pair_log_odds, time_gaps
+from facemil.cast.similarity import (
+    PairScorer,
+    best_matches,
+    co_occurrence,
+    episode_blocks,
+    pair_log_odds,
+    time_gaps,
+)
 from facemil.tracks import Tracks
 
 
@@ -35,6 +43,8 @@ class EvidenceParams:
     max_log_odds: float = 8.0  # between two tracks, so that no single pair decides
     min_odds: float = 0.3  # added to a sum of odds, since a person may have no like track yet
     candidate_log_odds: float = -2.0  # with a name's mean face, for the name to be tried in a block
+    min_carried: float = 0.1  # the probability below which a cluster's match is not worth a column
+    min_name_weight: float = 0.01  # of the tracks that have a name, for it to have a mean face
     min_vote: float = 0.02  # added to a track's own vote, since its lips may mislead
 
 
@@ -56,6 +66,7 @@ class Faces(NamedTuple):
     tracks: Tracks
     scorer: PairScorer
     constraints: Constraints
+    cluster: NDArray  # from `list_cast`; -1 for none
     face_probability: NDArray
     given_name: NDArray  # a name's number, from a hint or from mentions; -1 for none
 
@@ -94,6 +105,31 @@ def first_votes(faces: Faces, index: NDArray, speakers: NDArray, lines: Lines) -
         voted = _with_names(voted, faces.given_name[block])
         blocks.append(replace(voted, probability=_with_given_names(voted.probability, voted, faces)))
     return blocks
+
+
+def carried_to_silent_episodes(faces: Faces, blocks: list[Block], name_count: int) -> list[Block]:
+    """The blocks, with each cluster voting for the name that it looks like, where that name has no line."""
+    means = _mean_faces(faces, *_name_faces(faces, blocks, name_count))
+    voted = np.flatnonzero(means.weights > PARAMS.min_name_weight)
+    if not len(voted):
+        return blocks
+    found, cluster = np.unique(faces.cluster, return_inverse=True)
+    pooled = faces.scorer.pooled(cluster, len(found))
+    name_of_cluster, log_odds = best_matches(pooled, means[voted], faces.tracks.space)
+    name = voted[name_of_cluster[cluster]]
+    probability = np.where(faces.cluster >= 0, sigmoid(log_odds)[cluster], 0)
+
+    carried = []
+    for block in blocks:
+        own_name, own_probability = name[block.index], probability[block.index]
+        is_carried = (own_probability > PARAMS.min_carried) & ~np.isin(own_name, block.speakers)
+        block = _with_names(block, own_name[is_carried])
+        # That much of "no name" moves to the name.
+        moved = block.probability[:, -1] * own_probability * is_carried
+        table = block.probability + moved[:, None] * (own_name[:, None] == np.append(block.names, -1))
+        table[:, -1] -= moved
+        carried.append(replace(block, probability=table))
+    return carried
 
 
 def _line_tables(block: NDArray, speakers: NDArray, lines: Lines) -> tuple[NDArray, NDArray]:
@@ -189,7 +225,9 @@ def _member_weights(faces: Faces, block: Block) -> NDArray:
 def _with_likely_names(faces: Faces, block: Block, mean_faces: PairScorer) -> Block:
     """The block with a column for each name whose mean face is the best match of one of its subclusters."""
     subclusters = faces.scorer[block.index].pooled(block.subcluster, block.subcluster.max() + 1)
-    log_odds = np.where(mean_faces.weights > 0.01, subclusters.log_odds(mean_faces), -np.inf)
+    log_odds = np.where(
+        mean_faces.weights > PARAMS.min_name_weight, subclusters.log_odds(mean_faces), -np.inf
+    )
     is_likely = log_odds.max(axis=1) > PARAMS.candidate_log_odds
     return _with_names(block, log_odds.argmax(axis=1)[is_likely])
 

@@ -85,7 +85,7 @@ def name_people(
     if not names or not faces.face_probability.any():
         return cast
     pairs = describe_pairs(faces, first_votes(faces, episodes, names), len(names))
-    bags = [*line_bags(episodes, names), mention_bags(mentioned, names)]
+    bags = [*line_bags(episodes, names, faces.face_probability > 0), mention_bags(mentioned, names)]
     probability = probabilities(pairs, boosted_scores(pairs, bags, tracks, n_threads))
     named = _named_cast(faces, pairs, probability, names, cast)
 
@@ -161,7 +161,9 @@ def known_faces(tracks: Tracks, cast: Cast, hints: Hints, given_name: NDArray) -
     is_set_aside = (cast.labels < 0) & listing.is_clear_face(tracks, face_chance)
     is_set_aside[np.array(hints.ignored, np.int64)] = True
     face_chance[is_set_aside | (face_chance < PARAMS.min_face)] = 0
-    return Faces(tracks, PairScorer.of(tracks), Constraints.of(tracks, hints), face_chance, given_name)
+    return Faces(
+        tracks, PairScorer.of(tracks), Constraints.of(tracks, hints), cast.labels, face_chance, given_name
+    )
 
 
 def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> list[Block]:
@@ -177,7 +179,7 @@ def first_votes(faces: Faces, episodes: SpokenEpisodes, names: list[str]) -> lis
             spoken = seen.weight * seen.speaks
             lines = Lines(index[seen.track], speaking[speaker], spoken, seen.weight - spoken)
         blocks += evidence.first_votes(faces, index[faces.face_probability[index] > 0], speaking, lines)
-    return blocks
+    return evidence.carried_to_silent_episodes(faces, blocks, len(names))
 
 
 def describe_pairs(faces: Faces, blocks: list[Block], name_count: int) -> Pairs:
