@@ -181,7 +181,8 @@ class _Queue:
         if isinstance(news, Split):
             reached = {span: span.start for span in news.spans}
             self._split[job.episode] = _SplitVideo(job, news.seconds, reached)
-            self._begun += [replace(job, span=span, threads=self._span_threads) for span in news.spans]
+            shared = replace(job, threads=self._span_threads, has_spare_core=job.threads > self._span_threads)
+            self._begun += [replace(shared, span=span) for span in news.spans]
             return job, self._split[job.episode].position
         if job.span is None:
             return job, news

@@ -89,6 +89,7 @@ class Job:
     workers: int = 1  # among which it may ask to share the video
     attempt: int = 0  # how many times it has asked already
     span: Span | None = None  # with one, the job only reads that span into the store
+    has_spare_core: bool = False  # a span's video would have had more threads, had it been read whole
 
     def stored_outcome(self) -> Outcome | None:
         """The outcome, if an earlier run has left nothing to do."""
@@ -152,8 +153,17 @@ class Job:
 
         stages = self.method.detector, self.method.descriptor, self.method.tracker
         with _WatchedFile(self.video, progress) as file:
-            options: dict[str, Any] = {"episode": self.episode, "threads": self.threads, "progress": progress}
-            for part in read_parts(file, *stages, span, PARAMS.part_seconds, **options):
+            parts = read_parts(
+                file,
+                *stages,
+                span,
+                PARAMS.part_seconds,
+                episode=self.episode,
+                threads=self.threads,
+                progress=progress,
+                has_spare_core=self.has_spare_core,
+            )
+            for part in parts:
                 self.store.save_part(fingerprint, part)
 
     def pickled(self) -> bytes:

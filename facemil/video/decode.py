@@ -102,7 +102,10 @@ def open_video(
         frames = _frames(pictures, reader, display)
         if start:
             frames = dropwhile(lambda frame: frame.end <= start, frames)
-        yield Video(reader, display, _read_ahead(frames, display, stack) if threads > 1 else frames)
+        video = Video(reader, display, frames, stack)
+        if threads > 1:
+            video.read_ahead()
+        yield video
 
 
 class Video:
@@ -115,10 +118,16 @@ class Video:
     """
 
     def __init__(
-        self, reader: "StreamDecoder | _ArrayReader", display: Display, frames: Iterator[Frame]
+        self,
+        reader: "StreamDecoder | _ArrayReader",
+        display: Display,
+        frames: Iterator[Frame],
+        stack: ExitStack,
     ) -> None:
         self._reader = reader
         self._frames = frames
+        self._stack = stack
+        self._reads_ahead = False
         self.display = display
         self.width, self.height = display.width, display.height
         self.rate: Fraction = reader.rate
@@ -134,8 +143,22 @@ class Video:
         """After iterating: why part of the video is missing, or "" if it is whole."""
         return self.losses.message
 
+    def read_ahead(self) -> None:
+        """From now on, decode on a thread that ends when the video is closed. The frames are the same."""
+        if self._reads_ahead:
+            return
+        self._reads_ahead = True
+        depth = PARAMS.max_queued_pixels // (self.width * self.height)
+        depth = min(max(depth, 2), PARAMS.max_queued_frames)
+        queued: Generator[Any, None, None] = starmap_on_thread(next, repeat((self._frames, None)), depth)
+        self._stack.enter_context(closing(queued))
+        self._frames = takewhile(lambda frame: frame is not None, queued)
+
     def __iter__(self) -> Iterator[Frame]:
-        return self._frames
+        return self
+
+    def __next__(self) -> Frame:
+        return next(self._frames)
 
 
 def _frames(
@@ -147,15 +170,6 @@ def _frames(
         if picture.interlaced_frame or is_combed(picture):
             combed_until = time + PARAMS.combing_seconds
         yield Frame(picture, display, time, reader.end if next_time is None else next_time, combed_until)
-
-
-def _read_ahead(frames: Iterator[Frame], display: Display, stack: ExitStack) -> Iterator[Frame]:
-    """The same frames, decoded on a thread that ends when `stack` closes."""
-    depth = PARAMS.max_queued_pixels // (display.width * display.height)
-    depth = min(max(depth, 2), PARAMS.max_queued_frames)
-    queued: Generator[Any, None, None] = starmap_on_thread(next, repeat((frames, None)), depth)
-    stack.enter_context(closing(queued))
-    return takewhile(lambda frame: frame is not None, queued)
 
 
 def starmap_on_thread(

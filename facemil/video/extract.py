@@ -14,7 +14,7 @@ from facemil.tracks import Footage
 from facemil.video.decode import Video, VideoSource, open_video, starmap_on_thread
 from facemil.video.describe import Track, describe, to_columns
 from facemil.video.frame import Frame
-from facemil.video.parts import END, START, Join, Part, Span
+from facemil.video.parts import END, PARAMS, START, Join, Part, Span
 from facemil.video.shots import ShotMarker
 from facemil.video.tracklet import Tracker, Tracklet
 
@@ -61,15 +61,17 @@ def read_parts(
     episode: str,
     threads: int = 1,
     progress: Progress | None = None,
+    has_spare_core: bool = False,
 ) -> Iterator[Part]:
     """As `analyse`, for the shots that start in `span`. A part ends at the first shot after `part_seconds`.
 
     There is no part if no shot starts in the span. `parts.py` says how parts are planned and joined.
+    With `has_spare_core`, a long shot starts a thread for decoding even if `threads` is 1.
     """
     if progress is not None and not callable(progress):
         raise InputError(f"progress must be a function, not {progress!r}")
     with open_video(source, threads, start=max(span.start - span.lead_in, 0)) as video:
-        reader = _ShotReader(video, progress)
+        reader = _ShotReader(video, progress, has_spare_core)
         begin = reader.skip_to_shot(span) if span.start else START
 
         def tracklets(stop: float, shots: list[tuple[float, float]]) -> Iterator[tuple[Tracklet, int]]:
@@ -97,8 +99,9 @@ def read_parts(
 class _ShotReader:
     """Gives a video's frames, one shot at a time."""
 
-    def __init__(self, video: Video, progress: Progress | None) -> None:
+    def __init__(self, video: Video, progress: Progress | None, has_spare_core: bool) -> None:
         self._video = video
+        self._has_spare_core = has_spare_core
         self._progress = progress
         self._marker = ShotMarker(video)
         self._marks = iter(self._marker)
@@ -126,7 +129,10 @@ class _ShotReader:
 
     def frames_of_shot(self) -> Iterator[Frame]:
         """The next shot's frames, without those that are blended."""
+        start = self.time
         while self._next:
+            if self._has_spare_core and self.time - start > PARAMS.long_shot_seconds:
+                self._video.read_ahead()
             if not self._next.is_blended:
                 yield self._next.frame
             if not self._advance():

@@ -37,6 +37,9 @@ class PartParams:
     # Spans come in waves, each with this share of what is left. So the last ones are short, and the workers
     # finish together though some scenes cost more than others.
     wave_share: float = 0.75
+    # One shot cannot be shared, so other workers may run out of work. After this much of a shot, its worker
+    # takes a second thread.
+    long_shot_seconds: float = 15.0
 
 
 PARAMS = PartParams()

@@ -1,7 +1,8 @@
 """However a video is cut into spans, its parts join to exactly what one whole read gives."""
 
 import pickle
-from dataclasses import astuple
+import threading
+from dataclasses import astuple, replace
 from itertools import pairwise
 from math import inf
 
@@ -71,6 +72,24 @@ def test_threads_change_no_part(pictures, save, tmp_path):
     path = save(tmp_path / "a.mp4", pictures, options=X264)
     first, second = spans_between(10)
     parts = read(path, [first], threads=3) + read(path, [second])
+    assert content(joined(parts)) == content(analyse(path, *STAGES, episode="e"))
+
+
+@pytest.mark.parametrize("has_spare_core", [False, True])
+def test_a_long_shot_takes_a_spare_core(pictures, save, tmp_path, monkeypatch, has_spare_core):
+    monkeypatch.setattr("facemil.video.extract.PARAMS", replace(PARAMS, long_shot_seconds=5))
+    path = save(tmp_path / "a.mp4", pictures, options=X264)
+    usual_threads = threading.active_count()
+    times_with_a_thread = []
+
+    def progress(seconds, _):
+        if threading.active_count() > usual_threads:
+            times_with_a_thread.append(seconds)
+
+    options = {"episode": "e", "progress": progress, "has_spare_core": has_spare_core}
+    parts = list(read_parts(path, *STAGES, Span(), 5, **options))
+    assert min(times_with_a_thread, default=inf) == pytest.approx(11 if has_spare_core else inf, abs=0.3)
+    assert threading.active_count() == usual_threads
     assert content(joined(parts)) == content(analyse(path, *STAGES, episode="e"))
 
 
