@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from facemil.tracks import Footage
 TRACKS = 500  # in each episode
 SECONDS = 2.5  # of each track and shot
 LEADS, GUESTS = 7, 12  # the guests are new in each episode
+REPEATS = 5
 # For each track, as measured on real drama.
 EMBEDDINGS, POSITIONS, PORTRAIT_BYTES = 2, 14, 2000
 
@@ -79,14 +81,24 @@ def make_folder(path: Path, episodes: int = 200) -> Path:
     return out
 
 
-def command(out: Path, *words: str) -> str:
-    """The wall time, CPU time and peak memory of one `facemil correct`, as cells of a table."""
+def command(out: Path, *words: str) -> tuple[float, float, float]:
+    """The wall time, CPU time and peak megabytes of one `facemil correct`, on a copy of `out`."""
+    # facemil never writes into a file that is there, so the copy may share its files.
+    copy = shutil.copytree(out, out.with_name("copy"), copy_function=os.link)
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "facemil", "correct", "-q", out, *words])
+    process = subprocess.Popen([sys.executable, "-m", "facemil", "correct", "-q", copy, *words])
     _, status, use = os.wait4(process.pid, 0)
+    wall = time.perf_counter() - start
     assert status == 0
-    megabytes = use.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
-    return f"{time.perf_counter() - start:.2f} s | {use.ru_utime + use.ru_stime:.2f} s | {megabytes:.0f} MB"
+    shutil.rmtree(copy)
+    return wall, use.ru_utime + use.ru_stime, use.ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
+
+
+def compare_commands(folders: dict[str, Path]) -> None:
+    """Print the least cost of a correction in each folder. They take turns, as a machine's speed drifts."""
+    costs = [[command(out, "split", "e000:0") for out in folders.values()] for _ in range(REPEATS)]
+    for title, (wall, cpu, megabytes) in zip(folders, np.min(costs, axis=0), strict=True):
+        print(f"| {title} | {wall:.2f} s | {cpu:.2f} s | {megabytes:.0f} MB |")
 
 
 def timed(function, *arguments):
@@ -137,7 +149,10 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
         in_new_process(f"make_folder(paths[0], {episodes})", Path(name))
         out = Path(name, "out")
-        print(f"| {episodes * TRACKS} tracks | Wall time | CPU time | Peak memory |\n|---|---|---|---|")
-        print(f"| The first correction | {command(out, 'split', 'e000:0')} |", flush=True)
-        in_new_process("edit(paths[0], 99)", out)
-        print(f"| The hundredth | {command(out, 'split', 'e001:0')} |")
+        print(
+            f"| {episodes * TRACKS} tracks | Wall time | CPU time | Peak memory |\n|---|---|---|---|",
+            flush=True,
+        )
+        uncorrected = shutil.copytree(out, Path(name, "uncorrected"), copy_function=os.link)
+        in_new_process("edit(paths[0], 100)", out)  # the last is undone
+        compare_commands({"The first correction": uncorrected, "The hundredth": out})

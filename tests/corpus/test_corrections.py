@@ -249,3 +249,22 @@ def test_renaming_a_person_of_the_gallery_renames_all_their_tracks(series, monke
     monkeypatch.setattr("facemil.corpus.options.read_photographs", lambda *_: ({"Ann": faces[3:]}, []))
     assert series.run(gallery="photos").cast.names[theirs].tolist() == ["Ann"] * theirs.sum()
     assert series.correct("name", "Ann", "Bo").cast.names[theirs].tolist() == ["Bo"] * theirs.sum()
+
+
+def test_a_file_with_semicolons_gets_decimal_commas(series):
+    (file := series.out / "corrections.csv").write_text(";".join(COLUMNS) + "\n")
+    result = series.correct("name", 0, "A. Lee")
+    assert "name;e1;1,5;100;100;A. Lee;" in file.read_text("utf-8")
+    assert series.correct().corrections == result.corrections
+
+
+def test_a_name_is_the_same_however_its_accents_are_typed(series):
+    series.correct("name", 1, "Zo\u00eb")
+    assert named(series.correct("name", 2, "Zoe\u0308"), "Zo\u00eb") == everywhere(1, 2)
+    assert named(series.correct("name", "Zoe\u0308", "Bo"), "Bo") == everywhere(1, 2)
+
+
+def test_pixels_may_have_a_thousands_separator(tmp_path):
+    (tmp_path / "corrections.csv").write_text("action;episode;time;x;y\nignore;e1;1,809;1.809;1,020")
+    (each,) = CorrectionsFile.read(tmp_path / "corrections.csv").corrections
+    assert each.spots == (("e1", 1.809, 1809, 1020, ""),)

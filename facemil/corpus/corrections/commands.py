@@ -1,5 +1,6 @@
 """From a command, in the ids of the tables, to rows of the corrections file; and what the rows changed."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from numbers import Integral
@@ -195,6 +196,7 @@ def _find(result: Result, who: str) -> tuple[int, bool]:
     if who.isdecimal():
         theirs = cast.labels == int(who)
     else:
+        who = unicodedata.normalize("NFC", who)
         alike = sorted(name for name in set(cast.names.tolist()) if name.casefold() == who.strip().casefold())
         name = who if who in alike or not alike else alike[0]
         theirs = (cast.names == name) & bool(name)

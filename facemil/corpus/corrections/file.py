@@ -4,10 +4,11 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,12 +22,15 @@ TYPED_COLUMNS = (
     *("other_episode", "other_time", "other_x", "other_y"),
 )
 COLUMNS = (*TYPED_COLUMNS, "fingerprint", "other_fingerprint", "undo_step")  # only commands fill these
+TIME_COLUMNS = ("time", "until", "other_time")
 ACTIONS = (
     *("name", "name track", "move", "merge", "split"),
     *("ignore", "ignore track", "confirm", "confirm track", "skip"),
 )
 EVERY_EPISODE = "*"
 FINGERPRINT_DIGITS = 16
+CACHED_ROWS = 1 << 15
+PIXELS_WITH_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")  # as a fraction, it would lie at the picture's edge
 FINGERPRINT_CELL = re.compile(rf"(?P<episode>.*)#(?P<digits>[0-9a-f]{{{FINGERPRINT_DIGITS}}})")
 
 Row = dict[str, str]  # cells by column
@@ -86,8 +90,13 @@ def is_like(typed: str, id: str) -> bool:
 
 def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correction:
     """Check one row. Raises InputError, which starts with `where`."""
-    cells = dict.fromkeys(COLUMNS, "") | dict(row)
-    name = cells["name"] = " ".join(cells["name"].split())
+    return _parse(where, frozenset((column, cell) for column, cell in row.items() if cell), delimiter)
+
+
+@lru_cache(CACHED_ROWS)  # a command meets each row twice: in the store, and in the file
+def _parse(where: str, filled: frozenset[tuple[str, str]], delimiter: str) -> Correction:
+    cells = dict.fromkeys(COLUMNS, "") | dict(filled)
+    name = cells["name"] = " ".join(unicodedata.normalize("NFC", cells["name"]).split())
     action = cells["action"] = " ".join(cells["action"].lower().replace("_", " ").split())
     if action not in ACTIONS:
         raise InputError(f"{where}: the action must be one of {', '.join(ACTIONS)}, not {action!r}")
@@ -100,6 +109,8 @@ def parse(where: str, row: Mapping[str, str], delimiter: str = ",") -> Correctio
     def number(column: str, default: float = math.nan) -> float:
         if not cells[column]:
             return default
+        if column not in TIME_COLUMNS and PIXELS_WITH_THOUSANDS.fullmatch(cells[column]):
+            cells[column] = cells[column].replace(".", "").replace(",", "")
         cells[column] = with_point(cells[column], delimiter, f"{where}: {column}")
         return read_number(cells[column], delimiter, where)
 
@@ -175,7 +186,7 @@ class CorrectionsFile:
         added = [
             replace(each, where=f"{self.path}, line {line}") for line, each in enumerate(added, first_line)
         ]
-        text += self._lines([each.cells.get(column, "") for column in columns] for each in added)
+        text += self._lines([self._cell(each, column) for column in columns] for each in added)
         return replace(self._with_text(text), columns=columns, corrections=(*self.corrections, *added))
 
     def without_last_step(self) -> "CorrectionsFile":
@@ -218,6 +229,11 @@ class CorrectionsFile:
             records.append((f"{self.path}, line {end}", "".join(lines[start:end]), cells))
             start = end
         return records
+
+    def _cell(self, correction: Correction, column: str) -> str:
+        """A spreadsheet that saves with semicolons has a decimal comma, and would read 15.967 as 15967."""
+        cell = correction.cells.get(column, "")
+        return cell.replace(".", ",") if self.delimiter == ";" and column in TIME_COLUMNS else cell
 
     def _lines(self, rows: Iterable[Sequence[str]]) -> str:
         text = io.StringIO()
