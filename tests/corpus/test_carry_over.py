@@ -444,3 +444,27 @@ def test_a_row_whose_track_is_gone_is_not_said_to_be_unapplied(series):
     assert len(called(result, "Ann")) == 5
     (note,) = result.notes
     assert "line 3 (ignore track) still holds, but e1 no longer has that track" in note
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_name_that_is_retyped_keeps_its_person_while_its_episode_is_away(series, is_forgotten):
+    series.add("e1", "e2")
+    series.run()
+    before = who(series.correct("name", "e1:1", "Anne"))
+    facemil.forget(series.out, "e1") if is_forgotten else series.run(video(series, "e2"))
+    file = series.out / "corrections.csv"
+    file.write_text(file.read_text("utf-8").replace("Anne", "Ann"), "utf-8")
+    result = series.correct()
+    assert who(result)["e2", 1] == (before["e2", 1][0], "Ann")
+    assert not result.notes
+
+
+def test_a_name_that_is_retyped_keeps_the_tracks_that_its_person_has_gained(series):
+    propose(series, lambda truth, _: (np.minimum(truth, 1), {1: "Bo"}))
+    series.run(series.add("e1", shots=[[1], [1], [2]]))
+    series.correct("name", "e1:2", "Si")
+    propose(series, lambda truth, _: (truth, {1: "Bo"}))
+    theirs = called(series.run(series.add("e2", shots=[[2], [2]]), add=True), "Si")
+    file = series.out / "corrections.csv"
+    file.write_text(file.read_text("utf-8").replace("Si", "Cy"), "utf-8")
+    assert called(series.correct(), "Cy") == theirs == {("e1", 2), ("e2", 0), ("e2", 1)}

@@ -70,12 +70,13 @@ class EditedCast:
 
         `decisions` holds those made earlier. If the corrections only add to ours, only the new are applied.
         """
-        done = len(self.corrections)
+        done, keys = len(self.corrections), keys_of(corrections)
         if tuple(corrections[:done]) == self.corrections:
             edited = self._copy()
         else:
             edited, done = EditedCast(self.remembered), 0
-        for correction, key in zip(corrections[done:], keys_of(corrections)[done:], strict=True):
+            decisions = {**self._decisions_for_retyped(corrections, keys), **decisions}
+        for correction, key in zip(corrections[done:], keys[done:], strict=True):
             decision = replace(decisions[key]) if key in decisions else Decision()
             edited.decisions[key] = decision
             try:
@@ -118,6 +119,19 @@ class EditedCast:
         numbers = np.where(number_of_person[self.person], number_of_person[self.person], self.proposed_name)
         numbers[self.ignored()] = 0
         return np.array([*texts, *given.values()], object)[numbers]
+
+    def _decisions_for_retyped(
+        self, corrections: Sequence[Correction], keys: list[str]
+    ) -> dict[str, Decision]:
+        """A row whose name was retyped keeps its faces and its person, even in an absent episode."""
+        present = set(keys)
+        old_rows = zip(self.corrections, keys_of(self.corrections), strict=True)
+        gone = {row.target: self.decisions[key] for row, key in old_rows if key not in present}
+        return {
+            key: Decision(old.videos, old.tracks, new_person=old.new_person)
+            for row, key in zip(corrections, keys, strict=True)
+            if key not in self.decisions and (old := gone.pop(row.target, None))
+        }
 
     def _apply(self, correction: Correction, decision: Decision, places: Places) -> None:
         if decision.overruled:

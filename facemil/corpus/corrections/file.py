@@ -60,11 +60,16 @@ class Correction:
     @cached_property
     def meaning(self) -> str:
         """Text that stays the same when a spreadsheet saves the row in another form."""
+        return repr((self.name, self.until, self.target))
+
+    @cached_property
+    def target(self) -> str:
+        """The part of `meaning` that stays when the user retypes the name: the action and the spots."""
         # A spreadsheet drops the zero of the episode 01.
         spots = [
             (spot.fingerprint or spot.episode.lstrip("0"), spot.time, spot.x, spot.y) for spot in self.spots
         ]
-        return repr((self.action, self.name, self.until, spots))
+        return repr((self.action, spots))
 
 
 def keys_of(corrections: Iterable[Correction]) -> list[str]:
