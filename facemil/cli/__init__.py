@@ -1,6 +1,8 @@
 """Find who is on screen in a film or a series, and learn their names from the dialogue."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -35,6 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if "numpy" not in sys.modules:  # later is too late, and means that the process is someone else's
         os.environ.update(ONE_THREAD)
+        atexit.register(gc.freeze)  # or Python would spend 0.1 s on collecting garbage as it exits
     log, handler = logging.getLogger("facemil"), _Messages()
     log.addHandler(handler)
     log.setLevel(logging.ERROR if arguments.quiet else logging.INFO)
