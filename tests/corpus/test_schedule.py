@@ -6,8 +6,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import pytest
 
-from facemil.corpus.schedule import Schedule
+from facemil.corpus.schedule import Schedule, _Queue
+from facemil.corpus.worker import Job, Split
 from facemil.errors import Cancelled, InputError
+from facemil.video.parts import Span
 
 
 @pytest.mark.parametrize(
@@ -101,3 +103,11 @@ def test_dask_gives_the_local_tables_though_a_worker_is_killed(series, tmp_path,
             hold.unlink()
         run.result()
     assert series.tables() == series.tables(tmp_path / "local")
+
+
+@pytest.mark.parametrize(("threads", "has_spare_core"), [(1, False), (2, True)])
+def test_a_span_has_a_spare_core_if_its_whole_video_had_more_threads(threads, has_spare_core):
+    queue = _Queue([Job("e", None, False, None, None)], workers=2, threads=threads, span_threads=1)
+    queue.handle(queue.take(), Split([Span(0, 50), Span(50)], 100))
+    span_job = queue.take()
+    assert (span_job.threads, span_job.has_spare_core) == (1, has_spare_core)
