@@ -3,7 +3,7 @@
 For each frame of a shot, `_ShotTracker.add` takes these steps:
 
 1. Every face moves to where its patch of the previous frame fits best (`_patches.pyx`).
-2. If a detection is due, each detection confirms the nearest face or starts a new one. A new or lost face is
+2. If a detection is due, each detection confirms the nearest face or starts a new one. A new face is
    also followed back through the recent frames, to find where it came in.
 3. A face that has been lost for too long is finished.
 """
@@ -31,7 +31,7 @@ class TrackerParams:
     """
 
     min_step_seconds: float = 0.07  # between the frames that are used
-    history_frames: int = 22  # used frames through which a new face is followed back
+    history_frames: int = 16  # used frames through which a new face is followed back
     min_correlation: float = 0.55  # between two frames; below it the face is lost
     max_drift: float = 0.6  # past it, positions count only if the detector finds the face again
     max_undetected_seconds: float = 10.0  # for which a face that holds still is followed without one
@@ -40,7 +40,6 @@ class TrackerParams:
     lost_penalty: float = 0.1  # added to a lost face's distance, so that a followed one wins a tie
     size_weight: float = 0.5  # the distance for each unit of relative difference in size
     early_detection: float = 0.35  # of the interval: a shot's second detection, and one after a face changed
-    late_detection: float = 1.7  # of the interval: after one that found just the faces that were followed
     track_score: float = 0.7  # a tracklet that never scores this is dropped; a detector may have its own
     min_embeddings: int = 2  # that any track may have
     max_embeddings: int = 6
@@ -57,13 +56,13 @@ PARAMS = TrackerParams()
 
 @dataclass(frozen=True)
 class PatchTracker:
-    """Detects at a shot's start, then every `interval` seconds: sooner after a change, later without."""
+    """Detects at a shot's start, then every `interval` seconds, and sooner where a face has changed."""
 
     interval: float = 1.0
 
     @property
     def name(self) -> str:
-        return f"patches-3({self.interval:g})"
+        return f"patches-2({self.interval:g})"
 
     def track(
         self, frames: Iterable[Frame], detector: Detector, descriptor: Descriptor
@@ -144,16 +143,12 @@ class _Face:
         positions = self.tracklet.positions if self.drift < PARAMS.max_drift else self.unconfirmed
         positions.append(pose.position(new.time, lips, correlation))
 
-    def confirm(self, time: float, pose: Pose, way_back: list[Position]) -> None:
-        """The detector has found this face at `pose`, which replaces the followed one.
-
-        For a lost face, `way_back` holds the positions that lead to `pose`. They fill the gap.
-        """
+    def confirm(self, time: float, pose: Pose) -> None:
+        """The detector has found this face at `pose`, which replaces the followed one."""
         positions = self.tracklet.positions
         positions += self.unconfirmed
         if self.is_lost:
-            first, *rest = (position for position in way_back if position.time > positions[-1].time)
-            positions += [first._replace(lips=np.nan, correlation=0.0), *rest]
+            positions.append(pose.position(time, np.nan, 0.0))
         else:
             followed = positions.pop()
             positions.append(pose.position(time, followed.lips, followed.correlation))
@@ -182,7 +177,6 @@ class _ShotTracker:
         self._end = 0.0  # of the latest frame
         self._detected_at = -np.inf
         self._detector_calls = 0
-        self._is_settled = False  # the latest detection found no new face, and missed none
 
     def add(self, frame: Frame) -> list[Tracklet]:
         """Take the shot's next frame, and return the tracklets that are now finished."""
@@ -212,12 +206,9 @@ class _ShotTracker:
 
     def _is_detection_due(self, time: float) -> bool:
         just_detected = (face for face in self._faces if face.detected_at == self._detected_at)
-        has_changed = any(face.is_lost or face.drift >= PARAMS.max_drift for face in just_detected)
-        if has_changed or self._detector_calls == 1:
-            wait = PARAMS.early_detection
-        else:
-            wait = PARAMS.late_detection if self._is_settled else 1
-        return time - self._detected_at >= wait * self._interval
+        has_changed = any(face.is_lost or face.drift > PARAMS.max_drift / 2 for face in just_detected)
+        is_early = has_changed or self._detector_calls == 1
+        return time - self._detected_at >= self._interval * (PARAMS.early_detection if is_early else 1)
 
     def _detect(self, frame: Frame) -> None:
         """Give each detection to the nearest face, or start a new face with it."""
@@ -226,7 +217,6 @@ class _ShotTracker:
         boxes, landmarks, scores = detect_faces(frame, self._detector)
         poses = list(map(Pose.from_detection, boxes, landmarks))
         matches = self._match(poses, frame.time)
-        self._is_settled = len(matches) == len(poses) == len(self._faces)
         for index, pose in enumerate(poses):
             face = matches.get(index)
             if face is None:
@@ -250,8 +240,7 @@ class _ShotTracker:
             face = self._faces[face_index]
             if pose_index not in matches and face.detected_at != time:
                 matches[pose_index] = face
-                pose = poses[pose_index]
-                face.confirm(time, pose, self._follow_back(pose) if face.is_lost else [])
+                face.confirm(time, poses[pose_index])
         # A face that is near a detection but did not get it has slid onto another's face.
         for _, _, face_index in near_pairs:
             face = self._faces[face_index]
@@ -259,7 +248,7 @@ class _ShotTracker:
         return matches
 
     def _follow_back(self, pose: Pose) -> list[Position]:
-        """A detected face's positions, from where it can first be made out up to the latest frame."""
+        """A new face's positions, from where it can first be made out up to the latest frame."""
         *earlier_frames, (frame, _) = self._history
         positions = []
         drift = 0.0

@@ -91,12 +91,6 @@ def test_a_face_is_followed_between_searches_and_back_to_its_entrance():
     assert searches <= 8
 
 
-def test_a_face_that_holds_still_is_searched_for_less_often():
-    tracks, searches = extract(film(lambda t: [(100, 1, 0)], seconds=8))
-    assert (tracks.start.tolist(), tracks.end.tolist()) == ([0], [8])
-    assert searches == 6  # at 0 s, at 0.4 s, and then about every 1.7 s
-
-
 def test_a_track_is_cut_where_its_face_becomes_another():
     tracks, _ = extract(film(lambda t: [(100, 1, 0) if t < 2.2 else (100, 2, 2)]))
     assert tracks.shot.tolist() == [0, 0]
