@@ -62,3 +62,13 @@ def browser():
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def labels(episode, tmp_path):
+    """A labels file with the truth of `episode`, and one point that is no face."""
+    rows = [
+        f"e01,{(a.start + a.end) / 2},{a.x},{a.y},{a.name or 'extra'},{a.name}" for a in episode.appearances
+    ]
+    (tmp_path / "labels.csv").write_text("\n".join(["episode,time,x,y,person,name", *rows, "e01,1,5,5,,"]))
+    return tmp_path / "labels.csv"

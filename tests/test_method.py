@@ -1,8 +1,8 @@
-
 import numpy as np
 import pytest
 
 import facemil
+from facemil.cast import anisotropic
 from facemil.cli import main
 from facemil.evaluation import evaluate
 from facemil.faces.pixels import Pixels
@@ -16,15 +16,6 @@ def run(episode, tmp_path_factory):
     out = tmp_path_factory.mktemp("papers") / "out"
     assert main(["run", str(episode.video), "-o", str(out), "--method", "papers", "-q"]) == 0
     return facemil.load(out)
-
-
-@pytest.fixture
-def labels(episode, tmp_path):
-    rows = [
-        f"e01,{(a.start + a.end) / 2},{a.x},{a.y},{a.name or 'extra'},{a.name}" for a in episode.appearances
-    ]
-    (tmp_path / "labels.csv").write_text("\n".join(["episode,time,x,y,person,name", *rows, "e01,1,5,5,,"]))
-    return tmp_path / "labels.csv"
 
 
 def test_the_gate_links_the_nearest_and_widens_with_time():
@@ -57,3 +48,17 @@ def test_the_papers_method_names_the_demo(run, labels, episode):
     assert len(evaluation.labels.track) == len(episode.appearances) and evaluation.found > 0.6
     assert evaluation.curve.at(0.7) > 0.8 and evaluation.clustering.purity > 0.8
     assert evaluation.cues.true_positives.sum() > 3 * evaluation.cues.false_positives.sum()
+
+
+def test_the_papers_method_takes_a_gallery_and_threads(run, monkeypatch):
+    longest = run.tracks.take([run.tracks.seconds.argmax()])
+    asked, compare = [], anisotropic.compare
+    monkeypatch.setattr(
+        anisotropic,
+        "compare",
+        lambda *a, **options: asked.append(options["n_threads"]) or compare(*a, **options),
+    )
+    hints = facemil.Hints(gallery={"Zoe": longest.features})
+    cast = facemil.make_method("papers").identify(run.tracks, {}, hints=hints, n_threads=1)
+    assert cast.names[run.tracks.seconds.argmax()] == "Zoe" and "" in cast.names
+    assert asked == [1]

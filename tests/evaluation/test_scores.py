@@ -8,15 +8,6 @@ from facemil.errors import InputError
 from facemil.evaluation import evaluate, plots
 
 
-@pytest.fixture
-def labels(episode, tmp_path):
-    rows = [
-        f"e01,{(a.start + a.end) / 2},{a.x},{a.y},{a.name or 'extra'},{a.name}" for a in episode.appearances
-    ]
-    (tmp_path / "labels.csv").write_text("\n".join(["episode,time,x,y,person,name", *rows, "e01,1,5,5,,"]))
-    return tmp_path / "labels.csv"
-
-
 def test_labels_by_track_as_a_spreadsheet_saves_them(finished_run, tmp_path):
     path, names = tmp_path / "labels.csv", finished_run.cast.names
     rows = [f" {name.upper()};{track}" for track, name in enumerate(names)]
