@@ -50,15 +50,18 @@ def test_the_papers_method_names_the_demo(run, labels, episode):
     assert evaluation.cues.true_positives.sum() > 3 * evaluation.cues.false_positives.sum()
 
 
-def test_the_papers_method_takes_a_gallery_and_threads(run, monkeypatch):
-    longest = run.tracks.take([run.tracks.seconds.argmax()])
-    asked, compare = [], anisotropic.compare
-    monkeypatch.setattr(
-        anisotropic,
-        "compare",
-        lambda *a, **options: asked.append(options["n_threads"]) or compare(*a, **options),
-    )
-    hints = facemil.Hints(gallery={"Zoe": longest.features})
+def test_the_papers_method_takes_a_gallery_and_threads(run, labels, monkeypatch):
+    threads_given, compare = [], anisotropic.compare
+
+    def noting_threads(tracks, **options):
+        threads_given.append(options["n_threads"])
+        return compare(tracks, **options)
+
+    truth = evaluate(run, labels).labels.of_tracks()
+    photographed = truth.track[truth.name == "Otto"][:2]
+    hints = facemil.Hints(gallery={"Otto": run.tracks.take(photographed[:1]).features})
+    monkeypatch.setattr(anisotropic, "compare", noting_threads)
     cast = facemil.make_method("papers").identify(run.tracks, {}, hints=hints, n_threads=1)
-    assert cast.names[run.tracks.seconds.argmax()] == "Zoe" and "" in cast.names
-    assert asked == [1]
+    assert cast.names[photographed].tolist() == ["Otto", "Otto"]
+    assert set(truth.name[cast.names[truth.track] != ""]) == {"Otto"}
+    assert threads_given == [1]

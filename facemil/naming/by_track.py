@@ -7,6 +7,7 @@ import numpy as np
 
 from facemil._arrays import group_sums
 from facemil.cast.constraints import Constraints
+from facemil.cast.listing import gallery_matches
 from facemil.cast.result import Cast, Hints
 from facemil.naming.appearance import NameModel, Scores, ssmil
 from facemil.naming.baselines import cue_names
@@ -55,6 +56,13 @@ class TrackNamer:
         sums = group_sums(scores.values, constraints.must_link, len(tracks))[constraints.must_link]
         means = sums / np.bincount(constraints.must_link)[constraints.must_link, None]
         names, lead = Scores(scores.names, means).best(self.least)
+        if hints.gallery:
+            # As in the nearest-track baseline, a photograph names the tracks that are close to it.
+            best, log_odds = gallery_matches(tracks, constraints.must_link, hints.gallery.values())
+            is_matched = log_odds[constraints.must_link] > 0
+            photographed = np.array(list(hints.gallery), object)[best[constraints.must_link]]
+            names[is_matched] = photographed[is_matched]
+            lead[is_matched] = np.exp(log_odds[constraints.must_link][is_matched].clip(max=10))
         # What the cast already says of a track stands.
         stands = (cast.names != "") | (cast.labels < 0)
         names[stands] = cast.names[stands]
