@@ -11,6 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import facemil
+from benchmarks.runs import print_header
 from facemil.dialogue import Dialogue
 from facemil.metrics import clustering
 
@@ -44,7 +45,7 @@ def episode(number, leads, random):
     )
 
 
-print("| Tracks | People | Listing | Naming | NMI | Named | Memory beyond the input |\n|---|---|---|---|---|---|---|")
+print_header("Tracks", "People", "Listing", "Naming", "NMI", "Named", "Memory beyond the input")
 for count in map(int, sys.argv[1:] or (20, 200)):
     random = np.random.default_rng(0)
     leads = random.normal(size=(LEADS, 128))
