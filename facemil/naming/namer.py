@@ -7,6 +7,7 @@
 4. A track takes its likeliest name if that is likely enough. The tracks of one name become one person.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -52,6 +53,7 @@ class NamerParams:
     max_training_tracks: int = 5000  # boosting learns from some of the episodes of a larger corpus
     max_log_odds: float = 10.0  # of a boosted score, either way
     min_confidence: float = 0.65  # for a name to be given: a wrong name is worse than none
+    sure_confidence: float = 0.9  # for a name to stand against the rest of the track's cluster
     other_person_log_odds: float = -4.0  # below which one name in two episodes is two people's
 
 
@@ -305,6 +307,8 @@ def _named_cast(faces: Faces, pairs: Pairs, probability: NDArray, names: list[st
     confidence[pairs.track[best]] = probability[best]
     is_unsure = (name >= 0) & (confidence < PARAMS.min_confidence)
     name[is_unsure] = -1
+    is_listener = _is_listener(name, cast.labels, faces.constraints.co_occurring)
+    name[is_listener & (confidence < PARAMS.sure_confidence)] = -1
 
     has_cluster = cast.labels >= 0
     is_hinted = has_cluster & np.isin(cast.labels, cast.labels[faces.constraints.hinted()])
@@ -327,6 +331,21 @@ def _named_cast(faces: Faces, pairs: Pairs, probability: NDArray, names: list[st
     people[is_unsure & ~is_named & ~is_hinted & (named_share[cluster] > 0.5)] = -1
     confidence = np.where(is_named, confidence, cast.confidence * (people >= 0))
     return Cast.ranked(people, np.array([*names, ""], object)[name], confidence, faces.tracks.seconds)
+
+
+def _is_listener(name: NDArray, clusters: NDArray, co_occurring: NDArray) -> NDArray:
+    """(n,) bool: the tracks that seem to have the name of someone they listen to.
+
+    A listener is on screen during the speaker's lines too. So the name is doubtful where the track's cluster
+    has it less often than it has no name, and less often than it is seen beside someone of that name.
+    """
+    own, other = np.vstack([co_occurring, co_occurring[:, ::-1]]).T
+    is_another = clusters[own] != clusters[other]
+    beside = Counter(zip(clusters[own[is_another]].tolist(), name[other[is_another]].tolist(), strict=True))
+    keys = list(zip(clusters.tolist(), name.tolist(), strict=True))
+    having = Counter(keys)
+    doubtful = {key for key, count in having.items() if count < min(having[key[0], -1], beside[key])}
+    return np.array([key in doubtful for key in keys], bool) & (clusters >= 0)
 
 
 def _deciding_tracks(clusters: NDArray, is_hinted: NDArray, name: NDArray, confidence: NDArray) -> NDArray:
