@@ -1,14 +1,11 @@
 """One video is shared among workers, and a run that is stopped resumes within it."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from pathlib import Path
 
 import av
 import numpy as np
 import pytest
-from video.helpers import STAGES, GreenSquares
+from video.helpers import STAGES, Noted
 
 import facemil
 from facemil.corpus.store import Store
@@ -18,19 +15,6 @@ from facemil.method import Method
 from facemil.video.parts import END, Join
 
 SECONDS, RATE = 150, 5
-
-
-@dataclass
-class Noted(GreenSquares):
-    """Leaves a file for each process in which it runs. It fails in bright shots while `fail` exists."""
-
-    folder: Path
-
-    def detect(self, picture):
-        (self.folder / f"{os.getpid()}.process").touch()
-        if picture.mean() > 150 and (self.folder / "fail").exists():
-            raise ZeroDivisionError("a bug")
-        return super().detect(picture)
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,7 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
 import av
 import cv2
 import numpy as np
@@ -39,6 +43,19 @@ class GreenSquares:
 
     def describe(self, crops):
         return crops.mean(axis=(1, 2)) + 1
+
+
+@dataclass
+class Noted(GreenSquares):
+    """Leaves a file for each process in which it runs. It fails in bright shots while `fail` exists."""
+
+    folder: Path
+
+    def detect(self, picture):
+        (self.folder / f"{os.getpid()}.process").touch()
+        if picture.mean() > 150 and (self.folder / "fail").exists():
+            raise ZeroDivisionError("a bug")
+        return super().detect(picture)
 
 
 STAGES = GreenSquares(), GreenSquares(), PatchTracker()
