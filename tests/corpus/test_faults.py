@@ -13,7 +13,8 @@ from facemil.errors import Cancelled, StoreError, VideoError
 
 # As a user might write it: with no `if __name__ == "__main__"`.
 SCRIPT = """
-import pickle, sys
+import pickle, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts without it
 series = pickle.load(sys.stdin.buffer)
 try:
     series.run()
